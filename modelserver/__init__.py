@@ -1,0 +1,1 @@
+"""Text in, readings out: model bundles, tokenising, decoding and the runtime."""

@@ -1,0 +1,1 @@
+"""Sources, the Faust agents, the stressor catalogue, emergence and alerts."""

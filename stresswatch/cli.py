@@ -1,0 +1,51 @@
+"""The `stresswatch` command. Subcommands are imported when called, so that `--help` answers at once."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from modelserver.errors import ModelError
+from streams.errors import InputError
+from warehouse.errors import StoreError
+
+# Each is the function `command` in the module of its name under stresswatch.commands.
+COMMANDS = {
+    "demo": "Replay a synthetic stream and print its alerts.",
+    "run": "Read posts, store their stressors and raise alerts.",
+    "tag": "Print each post's stressors, storing nothing.",
+    "inspect": "Show how a file would be read.",
+    "alerts": "List the alerts, or acknowledge, resolve or dismiss one.",
+    "sql": "Query the store.",
+    "catalogue": "List, rename, merge, split and mute stressors.",
+    "forget": "Remove a post, or an author's posts, for good.",
+    "backtest": "Score the detector on planted stressors, beside its peers.",
+    "train": "Build a model from labelled posts.",
+    "evaluate": "Score a model on labelled posts.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"stresswatch.commands.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (InputError, ModelError, StoreError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="stresswatch")
+def main() -> None:
+    """Find what weighs on a community, and learn when something new takes hold."""

@@ -1,0 +1,1 @@
+"""The subcommands of `stresswatch`, imported only when called."""

@@ -1,0 +1,1 @@
+"""Torch models, data sets, training, export and evaluation."""

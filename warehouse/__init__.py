@@ -1,0 +1,1 @@
+"""Records, the ClickHouse schema, its migrations, writes and the analysts' views."""
