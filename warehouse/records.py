@@ -1,6 +1,7 @@
 """The records that travel between the sources, the agents and the store."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -35,3 +36,86 @@ class Reject(Struct, frozen=True):
     line: int
     reason: str
     raw: str
+
+
+class Mention(Struct, frozen=True):
+    """A span with the stressor that it names. `wording` is its text in normal form."""
+
+    start: int
+    end: int
+    wording: str
+    wording_id: int
+    stressor: int
+    name: str
+    category: str
+    score: float
+
+
+class Tagged(Struct, frozen=True):
+    """A post with all that was read from it, ready to store.
+
+    `phrases` are the ids of its words and word pairs, and `cued` those that it gives as a cause of stress.
+    Copies of one text share a `fingerprint`. `clinical` is (depression, severity, suicidal ideation).
+    """
+
+    post: Post
+    model: str
+    mentions: tuple[Mention, ...] = ()
+    phrases: tuple[int, ...] = ()
+    cued: tuple[int, ...] = ()
+    fingerprint: int = 0
+    readable: bool = True
+    stress: float | None = None
+    wellness: tuple[str, ...] = ()
+    clinical: tuple[float, str, float] | None = None
+
+
+class Entry(Struct, frozen=True):
+    """A stressor in the catalogue. `merged_into` is 0, or the id of an entry that is not itself merged."""
+
+    id: int
+    name: str
+    category: str
+    built_in: bool = False
+    merged_into: int = 0
+    muted: bool = False
+
+
+class Alert(Struct, frozen=True, kw_only=True):
+    """An alert. The fields up to `live` are as they stood when it was raised; the rest follow it since.
+
+    `community` is empty where no one community holds it. `live` is false for an alert found in history.
+    """
+
+    id: str
+    time: datetime
+    kind: Literal["new", "surge", "seasonal"]
+    stressor: str
+    phrases: list[str]
+    community: str
+    authors: int
+    expected: float
+    stressor_id: int
+    category: str
+    window_hours: int
+    first_seen: datetime
+    live: bool
+    state: Literal["open", "acknowledged", "resolved", "dismissed"] = "open"
+    last_seen: datetime | None = None
+    wordings: list[str] = []
+    communities: list[str] = []
+
+
+class Signal(Struct, frozen=True):
+    """A rise of one term that an alert gathered, which keeps it open `until` then.
+
+    Core terms stand for the event itself: later rises are gathered when they come with one of these.
+    """
+
+    alert: str
+    time: datetime
+    until: datetime
+    term: int
+    is_core: bool
+    wordings: list[str]
+    communities: list[str]

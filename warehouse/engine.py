@@ -1,0 +1,91 @@
+"""ClickHouse in this process, through clickhouse-connect."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import clickhouse_connect
+from clickhouse_connect.driver import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError
+
+from warehouse.errors import StoreError
+
+SETTINGS = {
+    "session_timezone": "UTC",
+    "date_time_output_format": "iso",
+    "mutations_sync": 2,
+    "max_partitions_per_insert_block": 0,
+    "max_bytes_before_external_sort": 256 << 20,
+    "max_bytes_before_external_group_by": 256 << 20,
+}
+
+
+class Engine:
+    """Runs statements from any number of threads, each on a client that no other is using."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._idle: SimpleQueue[Client] = SimpleQueue()
+        self._layouts: dict[tuple[str, ...], Any] = {}
+        with self._client():  # The engine lives as long as one client is open.
+            pass
+
+    def rows(self, sql: str, parameters: Mapping[str, Any]) -> list[Any]:
+        with self._client() as client:
+            return list(client.query(sql, parameters=dict(parameters)).result_rows)
+
+    def array(self, sql: str, parameters: Mapping[str, Any]) -> Any:
+        with self._client() as client:
+            return client.query_np(sql, parameters=dict(parameters))
+
+    def execute(self, sql: str, parameters: Mapping[str, Any]) -> None:
+        with self._client() as client:
+            client.command(sql, parameters=dict(parameters))
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        with self._client() as client:
+            layout = (table, *columns)
+            if layout not in self._layouts:
+                self._layouts[layout] = client.create_insert_context(table, list(columns)).column_types
+            client.insert(table, rows, list(columns), column_types=self._layouts[layout])
+
+    def report(self, sql: str, output_format: str | None) -> bytes:
+        """Runs a user's query. A session cannot leave read-only mode, so it gets one of its own."""
+        with _reported(), closing(self._connect()) as client:
+            client.command("SET readonly = 2")
+            return client.raw_query(sql, fmt=output_format)
+
+    def close(self) -> None:
+        while not self._idle.empty():
+            self._idle.get().close()
+
+    def _connect(self) -> Client:
+        return clickhouse_connect.get_client(
+            interface="chdb",
+            path=str(self._folder),
+            settings=SETTINGS,
+            tz_mode="aware",
+            show_clickhouse_errors="scrub",
+        )
+
+    @contextmanager
+    def _client(self) -> Iterator[Client]:
+        with _reported():
+            try:
+                client = self._idle.get_nowait()
+            except Empty:
+                client = self._connect()
+            try:
+                yield client
+            finally:
+                self._idle.put(client)
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except ClickHouseError as error:
+        raise StoreError(str(error)) from error

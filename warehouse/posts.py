@@ -1,0 +1,139 @@
+"""Writing posts: one replaceable row each, so that a replay changes nothing."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
+
+import msgspec
+
+from warehouse.records import Post, Tagged
+from warehouse.store import Store
+
+RETENTION = timedelta(days=30)
+POST_TABLES = ("post_texts", "post_clinical", "post_readings")
+
+Key = tuple[str, str]
+
+
+class Held(NamedTuple):
+    """What the store knows of a post that it has met."""
+
+    time: datetime
+    digest: int
+    expires: date
+    forgotten: bool
+
+
+def key(post: Post) -> Key:
+    return post.id, post.platform
+
+
+def digest(store: Store, post: Post, reader: str) -> int:
+    """Changes when the post does, or the `reader`: whatever decides how it is read."""
+    return store.keyed_hash(reader + msgspec.json.encode(post).decode())
+
+
+def author_mark(store: Store, author: str) -> int:
+    return store.keyed_hash(author.casefold())
+
+
+def held(store: Store, keys: Iterable[Key]) -> dict[Key, Held]:
+    rows = store.rows(
+        "SELECT id, platform, time, digest, expires, forgotten FROM post_keys FINAL"
+        " WHERE id IN {ids:Array(String)}",
+        ids=[post_id for post_id, _ in keys],
+    )
+    return {(row[0], row[1]): Held(*row[2:]) for row in rows}
+
+
+def write(store: Store, batch: Sequence[Tagged], reader: str, today: date) -> int:
+    """Stores posts, the last of each key, and returns how many replaced an earlier version.
+
+    A post keeps the expiry of its first reading. Once that has passed only its readings are replaced:
+    its counts are already in the long memory, and its text is not stored again.
+    """
+    latest = {key(tagged.post): tagged for tagged in batch}
+    with store.writing():
+        known = held(store, latest)
+        written = store.stamp()
+        tables: dict[str, list[dict[str, Any]]] = {name: [] for name in (*POST_TABLES, "post_keys")}
+        superseded = {}
+        for post_key, tagged in latest.items():
+            post, before = tagged.post, known.get(post_key)
+            if before and before.forgotten:
+                continue
+            if before:
+                superseded[post_key] = before
+            expires = before.expires if before else today + RETENTION
+            row = {"id": post.id, "platform": post.platform, "time": post.time, "written": written}
+            tables["post_readings"].append(row | _readings(tagged))
+            row["expires"] = expires
+            tables["post_keys"].append(row | {"digest": digest(store, post, reader)})
+            if expires <= today:
+                continue
+            # A post with no author counts as its own author.
+            author = author_mark(store, post.author) if post.author else store.keyed_hash(repr(post_key))
+            row |= {"community": post.community, "author": author}
+            tables["post_texts"].append(row | _text(tagged))
+            if tagged.clinical:
+                scores = zip(("depression", "severity", "suicidal_ideation"), tagged.clinical, strict=True)
+                tables["post_clinical"].append(row | dict(scores))
+        # The earlier version may have had another time, and so another row.
+        cancel(store, superseded, today, written - 1)
+        for table, rows in tables.items():
+            store.insert(table, rows)
+    return len(superseded) + len(batch) - len(latest)
+
+
+def cancel(store: Store, posts: dict[Key, Held], today: date, written: int) -> None:
+    """Hides stored posts from every query. `warehouse.erasure.purge` takes them off the disk."""
+    rows = [
+        {"id": post_id, "platform": platform, "time": post.time, "written": written, "deleted": 1}
+        for (post_id, platform), post in posts.items()
+    ]
+    expiring = [
+        row | {"expires": post.expires}
+        for row, post in zip(rows, posts.values(), strict=True)
+        if post.expires > today
+    ]
+    store.insert("post_texts", expiring)
+    store.insert("post_clinical", expiring)
+    store.insert("post_readings", rows)
+
+
+def _readings(tagged: Tagged) -> dict[str, Any]:
+    post, mentions = tagged.post, tagged.mentions
+    return {
+        "community": post.community,
+        "language": post.language,
+        "is_repost": post.is_repost,
+        "comments": post.comments,
+        "likes": post.likes,
+        "reposts": post.reposts,
+        "model": tagged.model,
+        "readable": tagged.readable,
+        "stress": tagged.stress,
+        "wellness": tagged.wellness,
+        "stressors": [mention.stressor for mention in mentions],
+        "categories": [mention.category for mention in mentions],
+        "scores": [mention.score for mention in mentions],
+    }
+
+
+def _text(tagged: Tagged) -> dict[str, Any]:
+    post, mentions = tagged.post, tagged.mentions
+    return {
+        "model": tagged.model,
+        "text": post.text,
+        "fingerprint": tagged.fingerprint,
+        "counted": tagged.readable and bool(post.text) and not post.is_repost,
+        "starts": [mention.start for mention in mentions],
+        "ends": [mention.end for mention in mentions],
+        "wordings": [mention.wording for mention in mentions],
+        "wording_ids": [mention.wording_id for mention in mentions],
+        "stressors": [mention.stressor for mention in mentions],
+        "names": [mention.name for mention in mentions],
+        "categories": [mention.category for mention in mentions],
+        "phrases": tagged.phrases,
+        "cued": tagged.cued,
+    }
