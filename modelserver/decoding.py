@@ -1,0 +1,70 @@
+"""Logits to readings: spans with their categories and scores, and the post-level heads."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from modelserver.bundle import Bundle, Floats
+from modelserver.crf import Crf
+from modelserver.heads import CATEGORY_COLUMNS, POST_COLUMNS, POST_HEADS, TAG_COLUMNS, log_odds, sigmoid
+from modelserver.readings import CATEGORIES, SEVERITIES, WELLNESS, Clinical, Reading, Span
+from modelserver.tokens import Encoded, Ints
+
+_DIGITS = 4
+
+
+class Decoder:
+    def __init__(self, bundle: Bundle) -> None:
+        self._crf = Crf(*(bundle.weights[f"crf.{part}"] for part in ("start", "transitions", "end")))
+        self._slope, self._intercept = bundle.weights["calibration"].tolist()
+
+    def decode(self, texts: Sequence[str], posts: Sequence[Encoded], logits: Floats) -> list[Reading]:
+        """Read posts of at least one word each, whose words' logits lie end to end."""
+        if not posts:
+            return []
+        lengths = np.array([len(post.words) for post in posts])
+        firsts = np.cumsum(lengths) - lengths
+        decoded = self._crf.decode(logits[:, TAG_COLUMNS], lengths)
+        first, last = decoded.ranges.T
+        words = np.concatenate([post.words for post in posts])
+        scores = sigmoid(self._slope * log_odds(decoded.probabilities) + self._intercept)
+
+        spans: list[list[Span]] = [[] for _ in posts]
+        for post, start, end, category, score in zip(
+            (firsts.searchsorted(first, side="right") - 1).tolist(),
+            words[first, 0].tolist(),
+            words[last, 1].tolist(),
+            _span_categories(logits, decoded.ranges),
+            scores.round(_DIGITS).tolist(),
+            strict=True,
+        ):
+            spans[post].append(Span(start, end, texts[post][start:end], category, score))
+        return _post_readings(logits, lengths, spans)
+
+
+def _span_categories(logits: Floats, ranges: Ints) -> list[str]:
+    """For each span, the category with the highest mean logit over its words."""
+    categories = logits[:, CATEGORY_COLUMNS]
+    return [CATEGORIES[categories[first : last + 1].sum(axis=0).argmax()] for first, last in ranges.tolist()]
+
+
+def _post_readings(logits: Floats, lengths: Ints, spans: list[list[Span]]) -> list[Reading]:
+    """Join each post's spans with its post-level heads."""
+    totals = np.add.reduceat(logits[:, POST_COLUMNS], np.cumsum(lengths) - lengths, dtype=float)
+    means = totals / lengths[:, None]
+    chances = sigmoid(means).round(_DIGITS)
+    stress, depression, ideation = (
+        chances[:, POST_HEADS[head].start].tolist() for head in ("stress", "depression", "suicidal_ideation")
+    )
+    wellness = (means[:, POST_HEADS["wellness"]] > 0).tolist()
+    severity = means[:, POST_HEADS["severity"]].argmax(axis=1).tolist()
+    return [
+        Reading(
+            spans=tuple(spans[post]),
+            stress=stress[post],
+            wellness=tuple(compress(WELLNESS, wellness[post])),
+            clinical=Clinical(depression[post], SEVERITIES[severity[post]], ideation[post]),
+        )
+        for post in range(len(lengths))
+    ]

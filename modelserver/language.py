@@ -1,0 +1,38 @@
+"""Whether a model can read a post. In doubt it can: a post wrongly set aside is a stressor missed."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+import pycld2
+
+_NOT_LANGUAGE = re.compile(r"https?://\S+|www\.\S+|[@#][A-Za-z0-9_]+")
+_LATIN_WORD = re.compile("[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]{2,}")
+_OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u036f\u1d00-\u1eff]")
+_FEWEST_WORDS = 6  # In fewer, CLD2 takes slang and typos for Danish or Frisian.
+_FEWEST_SIGNS = 5  # Different letters of another script. Fewer make faces, such as ¯\_(ツ)_/¯.
+_LEAST_PERCENT = 20
+_LIKE_ENGLISH = {"sco": "en"}  # What CLD2 calls Scots is nearly always informal English.
+
+
+def readable(text: str, languages: Collection[str]) -> bool:
+    """False if the post is long enough to tell, and hardly any of it is in one of `languages`."""
+    if not _is_foreign(text, languages, guess=not text.isascii()):
+        return True
+    # Few posts get this far, so only they pay for a closer look.
+    prose = _NOT_LANGUAGE.sub(" ", unicodedata.normalize("NFKC", text))
+    words, signs = _LATIN_WORD.findall(prose), _OTHER_SCRIPT.findall(prose)
+    if len(set(signs)) >= _FEWEST_SIGNS and len(signs) > 2 * len(words):
+        return not _is_foreign(prose, languages, guess=True)
+    return len({word.lower() for word in words}) < _FEWEST_WORDS or not _is_foreign(
+        prose, languages, guess=False
+    )
+
+
+def _is_foreign(text: str, languages: Collection[str], guess: bool) -> bool:
+    if not text.isprintable():  # CLD2 refuses control characters.
+        text = text.translate({ord(sign): " " for sign in set(text) if not sign.isprintable()})
+    reliable, _, found = pycld2.detect(text, isPlainText=True, bestEffort=guess)
+    shares = [(_LIKE_ENGLISH.get(code, code), percent) for _, code, percent, _ in found if code != "un"]
+    known = sum(percent for code, percent in shares if code in languages)
+    return bool(shares) and (reliable or guess) and known < _LEAST_PERCENT

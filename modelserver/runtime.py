@@ -1,0 +1,87 @@
+"""Runs a bundle's graph in this process, on ONNX Runtime."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
+
+import numpy as np
+
+from modelserver import graph
+from modelserver.bundle import Bundle, Floats
+from modelserver.heads import POST_COLUMNS
+from modelserver.tokens import Encoded, Ints
+
+_TOKENS_PER_CALL = 512  # More is no faster: the activations would leave the core's cache.
+
+# A window's ids, the tokens in it that start a word, and where the first of those words' logits go.
+_Piece = tuple[Ints, Ints, int]
+
+
+def import_onnxruntime() -> ModuleType:
+    """Import ONNX Runtime with its telemetry off. The official builds send it unless told before loading."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # For Windows, and for a host program that imported it first.
+    return onnxruntime
+
+
+class Runtime:
+    """Turns encoded posts into logits. Any number of threads may call it; they share `threads` workers.
+
+    Only windows of the very same length run together. Nothing is padded and no scale depends on the
+    batch, so a post's logits are the same to the last bit whatever it is run with.
+    """
+
+    def __init__(self, bundle: Bundle, precision: graph.Precision, threads: int | None = None) -> None:
+        onnxruntime = import_onnxruntime()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # A batch per core beats all cores on one batch.
+        # The graph is fused already, and the optimiser's SkipLayerNormalization is slower than its parts.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # It would keep a plan for every shape ever seen.
+        self.precision = precision
+        self._session = onnxruntime.InferenceSession(
+            graph.build(bundle, precision), options, providers=["CPUExecutionProvider"]
+        )
+        self._workers = ThreadPoolExecutor(threads or _cores(), "inference")
+
+    def logits(self, posts: Sequence[Encoded]) -> Floats:
+        """One row for each word, the posts laid end to end."""
+        by_length: defaultdict[int, list[_Piece]] = defaultdict(list)
+        words = 0
+        for post in posts:
+            tokens = first = 0
+            for window in post.windows:
+                shift = window.keep.start - tokens
+                tokens += window.keep.stop - window.keep.start
+                end = int(post.first_token.searchsorted(tokens))
+                if end > first:
+                    piece = (window.ids, post.first_token[first:end] + shift, words + first)
+                    by_length[len(window.ids)].append(piece)
+                first = end
+            words += len(post.words)
+
+        logits = np.empty((words, POST_COLUMNS.stop), np.float32)
+        calls = []
+        for length, pieces in sorted(by_length.items(), reverse=True):
+            size = max(1, _TOKENS_PER_CALL // length)
+            for start in range(0, len(pieces), size):
+                calls.append(self._workers.submit(self._run, pieces[start : start + size], logits))
+        for call in calls:
+            call.result()
+        return logits
+
+    def _run(self, pieces: list[_Piece], logits: Floats) -> None:
+        ids = np.stack([ids for ids, _, _ in pieces])
+        rows = [tokens + index * ids.shape[1] for index, (_, tokens, _) in enumerate(pieces)]
+        # One spare row, since a product with a single row takes another kernel, which rounds differently.
+        (result,) = self._session.run(None, {"ids": ids, "rows": np.concatenate([*rows, [0]])})
+        for _, tokens, place in pieces:
+            logits[place : place + len(tokens)], result = result[: len(tokens)], result[len(tokens) :]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
