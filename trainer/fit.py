@@ -1,7 +1,8 @@
 """Training and prediction. Labels and a teacher's answers are both soft targets, so one loop serves both."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import binary_cross_entropy_with_logits
 from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
@@ -115,7 +117,9 @@ def loss(network: Network, lesson: Lesson) -> Tensor:
     known, post = ~post.isnan(), post.nan_to_num()
     binary = binary_cross_entropy_with_logits(outputs.post, post, reduction="none") * known
     for name, head in POST_HEADS.items():
-        terms = -post[:, head] * outputs.post[:, head].log_softmax(-1) if name == "severity" else binary[:, head]
+        terms = (
+            -post[:, head] * outputs.post[:, head].log_softmax(-1) if name == "severity" else binary[:, head]
+        )
         total = total + _HEAD_WEIGHTS[name] * terms.sum()
     return total
 
@@ -126,11 +130,7 @@ def fit(network: Network, course: Sequence[Lesson], schedule: Schedule, title: s
     course = [Lesson(x.batch.to(device), x.words.to(device), x.post.to(device), x.crf) for x in course]
     steps = max(1, round(schedule.epochs * len(course)))
     learnt = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [parameter for parameter in learnt if parameter.dim() > 1 and parameter.numel() > 100]},
-        {"params": [p for p in learnt if p.dim() == 1 or p.numel() <= 100], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, schedule.rate, betas=(0.9, 0.98), eps=1e-6, fused=True)
+    optimiser = torch.optim.Adam(learnt, schedule.rate, betas=(0.9, 0.98), eps=1e-6, fused=True)
     rates = get_linear_schedule_with_warmup(optimiser, steps // 12, steps)
     draw = random.Random(seed)
     order = (lesson for _ in range(steps) for lesson in draw.sample(course, len(course)))
@@ -169,8 +169,13 @@ def soft_targets(outputs: Sequence[Outputs]) -> tuple[NDArray[np.float16], NDArr
     return torch.cat([tags, categories], 1).half().numpy(), post.half().numpy()
 
 
-def _half_precision(network: Network) -> torch.autocast:
-    return torch.autocast(network.device.type, torch.bfloat16, enabled=network.device.type == "cuda")
+@contextmanager
+def _half_precision(network: Network) -> Iterator[None]:
+    """Mixed precision on a GPU, without cuDNN's attention, which plans anew for each shape of batch."""
+    mixed = network.device.type == "cuda" and network.encoder.dtype == torch.float32
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    with torch.autocast(network.device.type, torch.bfloat16, enabled=mixed), sdpa_kernel(kernels):
+        yield
 
 
 def _groups(posts: Sequence[Encoded], tokens: int) -> list[list[int]]:

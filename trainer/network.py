@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torchcrf import CRF
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
+from transformers.pytorch_utils import prune_linear_layer
 
 from modelserver.bioes import LEGAL, LEGAL_END, LEGAL_START, TAGS
 from modelserver.readings import CATEGORIES
@@ -94,14 +95,26 @@ class Network(nn.Module):
                 scores.copy_(torch.from_numpy(~legal * _ILLEGAL))
 
     @classmethod
-    def from_pretrained(cls, name: str, layers: int | None = None) -> Self:
-        """Put new heads on an encoder from the hub or a folder, keeping `layers` evenly spaced layers."""
-        encoder = AutoModel.from_pretrained(name, add_pooling_layer=False, dtype=torch.float32)
+    def from_pretrained(cls, name: str, layers: int | None = None, inner: int | None = None) -> Self:
+        """Put new heads on an encoder from the hub or a folder.
+
+        To make it smaller, keep only `layers` evenly spaced layers, and in each the `inner` feed-forward
+        units with the largest weights.
+        """
+        encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
+        encoder.pooler = None
         if layers is not None:
             stack = encoder.encoder.layer
             kept = np.linspace(0, len(stack) - 1, layers).round().astype(int)
             encoder.encoder.layer = nn.ModuleList(stack[index] for index in kept)
             encoder.config.num_hidden_layers = layers
+        if inner is not None:
+            for layer in encoder.encoder.layer:
+                up, down = layer.intermediate.dense, layer.output.dense
+                units = (up.weight.norm(dim=1) * down.weight.norm(dim=0)).topk(inner).indices
+                layer.intermediate.dense = prune_linear_layer(up, units)
+                layer.output.dense = prune_linear_layer(down, units, dim=1)
+            encoder.config.intermediate_size = inner
         return cls(encoder, AutoTokenizer.from_pretrained(name).backend_tokenizer)
 
     @classmethod
@@ -128,7 +141,8 @@ class Network(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):
             tokens = hidden.flatten(0, 1).float()
             emissions, categories, post = (
-                head(tokens)[batch.first_token] for head in (self.emissions, self.categories, self.post)
+                head(tokens).index_select(0, batch.first_token.flatten()).unflatten(0, batch.words.shape)
+                for head in (self.emissions, self.categories, self.post)
             )
             words = batch.words.unsqueeze(-1)
             return Outputs(emissions, categories, (post * words).sum(1) / words.sum(1).clamp(min=1))

@@ -1,0 +1,43 @@
+"""Low-rank adapters: what training adds to a hub encoder, small enough to ship."""
+
+from pathlib import Path
+
+from peft import LoraConfig, inject_adapter_in_model
+from peft.tuners.lora import LoraLayer
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from trainer.network import Network
+
+FILE = "adapter.safetensors"
+
+
+def attach(network: Network, rank: int) -> None:
+    """Freeze the encoder, and put a trainable adapter beside each of its linear maps."""
+    config = LoraConfig(r=rank, lora_alpha=rank, target_modules=["query", "key", "value", "dense"])
+    inject_adapter_in_model(config, network.encoder)
+
+
+def save(network: Network, base: str, folder: Path) -> None:
+    """Write the adapter, in half precision, and the heads. `base` names the encoder that they go on."""
+    learnt = {
+        name: parameter.detach().half() if "lora_" in name else parameter.detach()
+        for name, parameter in network.named_parameters()
+        if parameter.requires_grad
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(learnt, folder / FILE, {"base": base})
+
+
+def load(folder: Path) -> Network:
+    """The base encoder, downloaded if need be, with the folder's adapter merged in: a plain network."""
+    with safe_open(folder / FILE, "pt") as file:
+        network = Network.from_pretrained(file.metadata()["base"])
+    learnt = load_file(folder / FILE)
+    attach(network, next(len(tensor) for name, tensor in learnt.items() if "lora_A" in name))
+    network.load_state_dict(network.state_dict() | learnt)
+    for name, module in list(network.named_modules()):
+        if isinstance(module, LoraLayer):
+            module.merge()
+            network.set_submodule(name, module.get_base_layer())
+    return network.requires_grad_().eval()

@@ -1,0 +1,104 @@
+"""How the shipped models are made: teachers learn the labels, then read the streams for the students."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from trainer import adapter, fit, tuning
+from trainer.augment import Augmenter
+from trainer.corpus import Corpus
+from trainer.fit import Schedule, Targets
+from trainer.labelled import Labelled
+from trainer.network import Network
+
+
+@dataclass(frozen=True)
+class Model:
+    encoder: str
+    """A name on the model hub, or a folder."""
+    schedule: Schedule
+    layers: int | None = None
+    inner: int | None = None
+    rank: int | None = None
+    """Train only an adapter of this rank."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    teacher: Model = Model("FacebookAI/roberta-large", Schedule(3, 2e-5, 4096))
+    teachers: int = 3
+    """Their answers are averaged. With none, the students learn from the labels alone."""
+    accurate: Model = Model("FacebookAI/roberta-base", Schedule(2, 8e-4, 16384), rank=48)
+    fast: Model = Model("sentence-transformers/all-MiniLM-L6-v2", Schedule(8, 5e-4, 16384), 4, 768)
+
+
+def labelled_posts(corpus: Corpus, seed: int) -> list[Labelled]:
+    """The training posts, variations of half of those with span labels, and synthetic sentences."""
+    augmenter = Augmenter(corpus.train, seed)
+    with_spans = [post for post in corpus.train if post.spans is not None]
+    varied = [augmenter.vary(post) for post in with_spans[seed % 2 :: 2]]
+    return corpus.train + varied + [augmenter.synthetic() for _ in range(len(with_spans) // 8)]
+
+
+def pool(corpus: Corpus) -> list[str]:
+    """The texts that the teachers read. Variations make up for the kinds of post that the streams lack."""
+    augmenter = Augmenter(corpus.train, seed=-1000)
+    short = [post for post in corpus.train if len(post.text) < 300 and post.spans]
+    medium = [post for post in corpus.train if len(post.text) < 1000]
+    openings = [Labelled(post.text[:400]) for post in corpus.unlabelled[::6]]
+    posts = corpus.unlabelled + corpus.train + [augmenter.vary(x) for x in short * 5 + medium + openings]
+    return [post.text for post in posts + [augmenter.synthetic() for _ in short * 2]]
+
+
+def train_teacher(corpus: Corpus, model: Model, seed: int, device: str) -> Network:
+    """A teacher has no use for the CRF: its students learn from the chances of each word's tags."""
+    network = _start(model, seed, device)
+    network.encoder.embeddings.requires_grad_(False)
+    course = fit.label_lessons(network, labelled_posts(corpus, seed), model.schedule.tokens, crf=False)
+    fit.fit(network, course, model.schedule, f"teacher {seed + 1}", seed)
+    return network
+
+
+def write_answers(teacher: Network, texts: list[str], path: Path) -> None:
+    """Keep the teacher's answers for the pool's texts. The file appears whole or not at all."""
+    if teacher.device.type == "cuda":
+        teacher.encoder.half()
+    words, post = fit.soft_targets(fit.predict(teacher, fit.encode(teacher, texts), "reading the streams"))
+    partial = path.with_suffix(".partial.npz")
+    np.savez(partial, words=words, post=post)
+    partial.replace(path)
+
+
+def train_student(corpus: Corpus, model: Model, answers: list[Path], title: str, device: str) -> Network:
+    """Train on the teachers' mean answers and on the labels together, then choose the thresholds."""
+    network = _start(model, 0, device)
+    tokens = model.schedule.tokens
+    posts = labelled_posts(corpus, seed=100)
+    course = fit.label_lessons(network, [post for post in posts if post.spans is not None], tokens, crf=True)
+    course += fit.label_lessons(network, [post for post in posts if post.spans is None], tokens, crf=False)
+    if answers:
+        encoded = fit.encode(network, pool(corpus))
+        words, heads = (_mean(answers, name) for name in ("words", "post"))
+        edges = np.cumsum([len(post.words) for post in encoded])[:-1]
+        course += fit.lessons(encoded, list(map(Targets, np.split(words, edges), heads)), tokens)
+    fit.fit(network, course, model.schedule, title)
+    tuning.tune(network, corpus.train, corpus.dev)
+    return network
+
+
+def _start(model: Model, seed: int, device: str) -> Network:
+    torch.manual_seed(seed)
+    network = Network.from_pretrained(model.encoder, model.layers, model.inner)
+    if model.rank is not None:
+        adapter.attach(network, model.rank)
+    return network.to(device)
+
+
+def _mean(answers: list[Path], name: str) -> np.ndarray:
+    total = torch.zeros(())
+    for path in answers:
+        with np.load(path) as arrays:
+            total = total + torch.from_numpy(arrays[name]) / len(answers)
+    return total.half().numpy()
