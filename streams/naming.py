@@ -37,6 +37,7 @@ _ROWS = {
 }
 _CATEGORIES = {name: category for category, row in _ROWS.items() for name in row.split(", ")}
 BUILT_IN = tuple(_CATEGORIES)
+CATEGORIES = tuple(_ROWS)
 
 # Words that never tell one stressor from another: grammar, degree, vagueness, and the feeling itself.
 _FILLER = """a about after again against all almost already also always am an and another any anymore anything are

@@ -1,0 +1,1 @@
+"""Sends live alerts to webhooks, Slack, e-mail and Alertmanager."""
