@@ -20,7 +20,11 @@ class Catalogue:
         self._store = store
         rows = store.rows(f"SELECT {', '.join(Entry.__struct_fields__)} FROM catalogue_entries FINAL")
         self.entries = {row[0]: Entry(*row) for row in rows}
-        self.splits: dict[int, int] = dict(store.rows("SELECT wording, stressor FROM catalogue_splits FINAL"))
+
+    @staticmethod
+    def read_splits(store: Store) -> dict[int, int]:
+        """The entry of each wording that was split off."""
+        return dict(store.rows("SELECT wording, stressor FROM catalogue_splits FINAL"))
 
     def head(self, stressor: int) -> int:
         """The id of the entry that holds `stressor` now."""
@@ -32,13 +36,26 @@ class Catalogue:
 
     def find(self, name: str) -> Entry:
         """The entry with this name or id. A name that was merged away finds the entry that took it."""
-        found = [entry for entry in self.entries.values() if name.casefold() in (entry.name.casefold(), str(entry.id))]
-        heads = {entry.id for entry in found if not entry.merged_into} or {entry.merged_into for entry in found}
+        found = [
+            entry
+            for entry in self.entries.values()
+            if name.casefold() in (entry.name.casefold(), str(entry.id))
+        ]
+        heads = {entry.id for entry in found if not entry.merged_into} or {
+            entry.merged_into for entry in found
+        }
         if not heads:
-            raise StoreError(f"No stressor is called {name!r}. `stresswatch catalogue` lists them.")
+            raise StoreError(f"No stressor is called {name!r}. `stresswatch catalogue list` lists them.")
         if len(heads) > 1:
             raise StoreError(f"Several stressors are called {name!r}. Give one of the ids {sorted(heads)}.")
         return self.entries[heads.pop()]
+
+    def has_wording(self, wording: int) -> bool:
+        sql = (
+            "SELECT 1 FROM stressor_counts WHERE wording = {wording:UInt64} LIMIT 1"
+            " UNION ALL SELECT 1 FROM post_texts WHERE has(wording_ids, {wording:UInt64}) LIMIT 1"
+        )
+        return bool(self._store.rows(sql, wording=wording))
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Adds those that are not there yet."""
@@ -84,9 +101,13 @@ class Catalogue:
             self._check_free(entry.name, entry.id)
             self._save([entry])
         written = store.stamp()
-        store.insert("catalogue_splits", [{"wording": w, "stressor": entry.id, "written": written} for w in wordings])
+        store.insert(
+            "catalogue_splits", [{"wording": w, "stressor": entry.id, "written": written} for w in wordings]
+        )
         values = {"wordings": list(wordings), "to": entry.id, "written": written}
-        moved = "arrayMap((s, w) -> if(w IN {wordings:Array(UInt64)}, {to:UInt64}, s), stressors, wording_ids)"
+        moved = (
+            "arrayMap((s, w) -> if(w IN {wordings:Array(UInt64)}, {to:UInt64}, s), stressors, wording_ids)"
+        )
         texts = "(SELECT * FROM post_texts FINAL WHERE hasAny(wording_ids, {wordings:Array(UInt64)}))"
         store.execute(
             "INSERT INTO post_readings SELECT old.* REPLACE (new.moved AS stressors, {written:UInt64} AS written)"
@@ -104,7 +125,6 @@ class Catalogue:
                 f"ALTER TABLE {table} UPDATE term = {{to:UInt64}} WHERE wording IN {{wordings:Array(UInt64)}}",
                 **values,
             )
-        self.splits |= dict.fromkeys(wordings, entry.id)
 
     def _check_free(self, name: str, own_id: int) -> None:
         if not name.strip():
@@ -114,5 +134,7 @@ class Catalogue:
                 raise StoreError(f"A stressor is already called {name!r}. To join the two, merge them.")
 
     def _save(self, entries: list[Entry]) -> None:
-        self._store.insert("catalogue_entries", [asdict(entry) | {"written": self._store.stamp()} for entry in entries])
+        self._store.insert(
+            "catalogue_entries", [asdict(entry) | {"written": self._store.stamp()} for entry in entries]
+        )
         self.entries |= {entry.id: entry for entry in entries}

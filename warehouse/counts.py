@@ -102,7 +102,12 @@ def recount(store: Store, step: int, changed: Sequence[int], today: date) -> Non
 
 
 def _span(step: int, buckets: Sequence[int]) -> dict[str, Any]:
-    return {"step": step, "buckets": list(buckets), "start": buckets[0] * step, "end": (buckets[-1] + 1) * step}
+    return {
+        "step": step,
+        "buckets": list(buckets),
+        "start": buckets[0] * step,
+        "end": (buckets[-1] + 1) * step,
+    }
 
 
 def _chunks(store: Store, step: int, buckets: Sequence[int]) -> Iterator[list[int]]:

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 
 from warehouse import posts
-from warehouse.posts import Held, Key
+from warehouse.errors import StoreError
+from warehouse.posts import ANY_PLATFORM, Key
 from warehouse.records import Reject
 from warehouse.store import Store
 
 _FIELD = re.compile(r"""[^"',;:|\t\r\n{}\[\]]{1,200}""")
-_NEVER_READ = Held(datetime.fromtimestamp(0, UTC), 0, date(1970, 1, 1), False)
 
 
 def forget_posts(store: Store, keys: Collection[Key], today: date) -> int:
@@ -23,9 +23,20 @@ def forget_posts(store: Store, keys: Collection[Key], today: date) -> int:
         written = store.stamp()
         posts.cancel(store, stored, today, written)
         _remember(store, [post_id for post_id, _ in keys], is_author=False)
-        tombstone = {"time": _NEVER_READ.time, "forgotten": True, "written": written}
-        store.insert("post_keys", [{"id": post_id, "platform": platform} | tombstone for post_id, platform in keys])
+        tombstone = {"forgotten": True, "written": written}
+        store.insert(
+            "post_keys", [{"id": post_id, "platform": platform} | tombstone for post_id, platform in keys]
+        )
     return len(stored)
+
+
+def platform_of(store: Store, post_id: str) -> str:
+    platforms = store.column("SELECT DISTINCT platform FROM post_keys WHERE id = {id:String}", id=post_id)
+    if len(platforms) > 1:
+        raise StoreError(
+            f"The id {post_id!r} is on the platforms {sorted(platforms)}. Choose one with --platform."
+        )
+    return platforms[0] if platforms else ANY_PLATFORM
 
 
 def forget_author(store: Store, author: str, today: date) -> int:
@@ -91,4 +102,6 @@ def expire(store: Store, today: date) -> None:
 
 
 def _remember(store: Store, names: Sequence[str], *, is_author: bool) -> None:
-    store.insert("forgotten", [{"mark": posts.author_mark(store, name), "is_author": is_author} for name in names])
+    store.insert(
+        "forgotten", [{"mark": posts.author_mark(store, name), "is_author": is_author} for name in names]
+    )

@@ -13,6 +13,8 @@ RETENTION = timedelta(days=30)
 POST_TABLES = ("post_texts", "post_clinical", "post_readings")
 
 Key = tuple[str, str]
+ANY_PLATFORM = "*"
+"""In the tombstone of a post that was forgotten by id before it was read."""
 
 
 class Held(NamedTuple):
@@ -38,12 +40,14 @@ def author_mark(store: Store, author: str) -> int:
 
 
 def held(store: Store, keys: Iterable[Key]) -> dict[Key, Held]:
+    keys = list(keys)
     rows = store.rows(
         "SELECT id, platform, time, digest, expires, forgotten FROM post_keys FINAL"
         " WHERE id IN {ids:Array(String)}",
         ids=[post_id for post_id, _ in keys],
     )
-    return {(row[0], row[1]): Held(*row[2:]) for row in rows}
+    found = {(row[0], row[1]): Held(*row[2:]) for row in rows}
+    return {key: known for key in keys if (known := found.get(key) or found.get((key[0], ANY_PLATFORM)))}
 
 
 def write(store: Store, batch: Sequence[Tagged], reader: str, today: date) -> int:

@@ -25,7 +25,7 @@ class Store:
 
     def __init__(self, data: Path, *, create: bool = True) -> None:
         folder = data / "store"
-        if not create and not folder.is_dir():
+        if not create and not self.exists(data):
             raise StoreError(f"There is no store in {data}. Fill one with `stresswatch run`, or give --data.")
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -40,6 +40,10 @@ class Store:
             except BaseException:
                 self.close()
                 raise
+
+    @staticmethod
+    def exists(data: Path) -> bool:
+        return (data / "store").is_dir()
 
     def __enter__(self) -> Self:
         return self
@@ -102,7 +106,9 @@ class Store:
         return dict(self.rows("SELECT name, value FROM progress FINAL"))
 
     def save_progress(self, values: Mapping[str, object]) -> None:
-        rows = [{"name": name, "value": str(value), "written": self.stamp()} for name, value in values.items()]
+        rows = [
+            {"name": name, "value": str(value), "written": self.stamp()} for name, value in values.items()
+        ]
         self.insert("progress", rows)
 
     def _migrate(self) -> None:

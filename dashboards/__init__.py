@@ -1,0 +1,1 @@
+"""Panels, their Grafana dashboards, and the console."""

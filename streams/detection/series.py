@@ -1,0 +1,88 @@
+"""Counts in memory, arranged so that any sum over a range of buckets is two look-ups."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+# The columns of a table of counts.
+TERM, COMMUNITY, BUCKET, SHORT, MID, LONG, CUED = range(7)
+VOICES = (SHORT, MID, LONG)
+EVERYWHERE = 0
+"""The place that stands for all communities together. The communities follow it, from 1."""
+
+
+class Totals:
+    """The authors of each place in each bucket from `origin` to `end`, and which models read them."""
+
+    def __init__(self, rows: Sequence[tuple[int, int, int, int]], origin: int, end: int) -> None:
+        """Each row is (community id, bucket, authors, model id)."""
+        community, bucket, authors, model = np.array(rows, np.int64).reshape(-1, 4).T
+        self.origin = origin
+        self.communities = np.unique(community)
+        self.authors = np.zeros((len(self.communities) + 1, end - origin))
+        np.add.at(self.authors, (self.place(community), bucket - origin), authors)
+        self.authors[EVERYWHERE] = self.authors[1:].sum(axis=0)
+        self.models = np.zeros(end - origin, np.int64)
+        distinct = np.unique(np.stack([bucket - origin, model]), axis=1)
+        np.bitwise_xor.at(self.models, distinct[0], distinct[1])
+        self._running = np.pad(self.authors.cumsum(axis=1), ((0, 0), (1, 0)))
+
+    def place(self, community: Ints) -> Ints:
+        return np.searchsorted(self.communities, community) + 1
+
+    def sum(self, place: Ints | int, start: Ints | int, end: Ints | int) -> Floats:
+        return self._running[place, end - self.origin] - self._running[place, start - self.origin]
+
+
+class Series:
+    """One series for each term in each place. A series' buckets have consecutive keys."""
+
+    def __init__(self, counts: Ints, totals: Totals) -> None:
+        self._origin = totals.origin
+        self._places, buckets = totals.authors.shape
+        self._span = buckets + 1
+        self.terms, term = np.unique(counts[:, TERM], return_inverse=True)
+        everywhere = term * (self._places * self._span) + counts[:, BUCKET] - self._origin
+        keys = np.concatenate([everywhere, everywhere + totals.place(counts[:, COMMUNITY]) * self._span])
+        order = np.argsort(keys, kind="stable")
+        self._keys = keys[order]
+        self._counts = counts[:, SHORT:].astype(np.int32)[order % max(len(counts), 1)]
+        self._running = np.pad(self._counts.cumsum(axis=0, dtype=np.int64), ((1, 0), (0, 0)))
+
+    def points(self, start: int, end: int) -> Ints:
+        """The key just past each bucket, from `start` to `end`, in which a series has an author."""
+        bucket = self.bucket(self._keys)
+        wanted = (bucket >= start) & (bucket < end)
+        if self._places == 2:  # A lone community is no different from everywhere.
+            wanted &= self.place(self._keys) == EVERYWHERE
+        keys = self._keys[wanted]
+        return keys[np.diff(keys, prepend=-1) > 0] + 1
+
+    def term(self, keys: Ints) -> Ints:
+        return self.terms[keys // (self._places * self._span)]
+
+    def place(self, keys: Ints) -> Ints:
+        return keys // self._span % self._places
+
+    def bucket(self, keys: Ints) -> Ints:
+        return keys % self._span + self._origin
+
+    def sums(self, starts: Ints, ends: Ints) -> Ints:
+        """The sums of SHORT, MID, LONG and CUED between keys."""
+        return (
+            self._running[np.searchsorted(self._keys, ends)]
+            - self._running[np.searchsorted(self._keys, starts)]
+        )
+
+    def dense(self, term: int, voices: int) -> Floats:
+        """One of a term's counts, laid out like `Totals.authors`."""
+        size = self._places * self._span
+        index = int(np.searchsorted(self.terms, term))
+        known = index < len(self.terms) and self.terms[index] == term
+        low, high = np.searchsorted(self._keys, [index * size, (index + known) * size])
+        counts = np.bincount(self._keys[low:high] - index * size, self._counts[low:high, voices], size)
+        return counts.reshape(self._places, self._span)[:, :-1].astype(np.float64)

@@ -1,0 +1,192 @@
+"""The pipeline's steps as plain blocking calls. `streams.agents` runs them side by side."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from streams import reading
+from streams.detection.closing import close_windows
+from streams.detection.rises import Sensitivity
+from streams.errors import InputError
+from streams.naming import Namer
+from streams.reading import Tagger
+from streams.sources import Cursor, Record
+from warehouse import erasure, posts
+from warehouse.catalogue import Catalogue
+from warehouse.posts import Key
+from warehouse.records import Deletion, Post, Reject, Tagged
+from warehouse.store import Store
+
+Clock = Callable[[], datetime]
+CURSOR = "cursor "
+MOST_REJECTS_IN_A_ROW = 10_000
+REJECTS_SHOWN = 5
+ERASE_EVERY = timedelta(minutes=5)
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def saved_cursors(store: Store) -> dict[str, str]:
+    """Where each feed stopped."""
+    return {
+        name.removeprefix(CURSOR): value
+        for name, value in store.progress().items()
+        if name.startswith(CURSOR)
+    }
+
+
+@dataclass
+class Tally:
+    """What became of a run's records."""
+
+    stored: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+    forgotten: int = 0
+    deleted: int = 0
+    rejected: int = 0
+    mentions: int = 0
+    unreadable: int = 0
+    future: int = 0
+    first_rejects: list[str] = field(default_factory=list)
+
+    @property
+    def accepted(self) -> int:
+        return self.stored + self.replaced + self.unchanged + self.forgotten + self.deleted
+
+
+@dataclass
+class Batch:
+    """Records sorted by what is to be done with them."""
+
+    tagger: Tagger
+    reader: str
+    to_tag: list[Post] = field(default_factory=list)
+    to_forget: list[Key] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    cursors: dict[str, str] = field(default_factory=dict)
+
+
+class Stages:
+    """`admit` and `store` take batches one at a time and in order. `tag` may take several at once.
+
+    `serving` is asked for the tagger at each batch, so the model can change while the stream runs.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        serving: Callable[[], Tagger],
+        sensitivity: Sensitivity,
+        *,
+        clinical: bool = False,
+        clock: Clock = wall_clock,
+    ) -> None:
+        self.tally = Tally()
+        self._store = store
+        self._serving = serving
+        self._namer = Namer()
+        self._sensitivity = sensitivity
+        self._clinical = clinical
+        self._clock = clock
+        self._under_way: Counter[Key] = Counter()
+        self._lock = threading.Lock()
+        self._rejects_in_a_row = 0
+        self._erased = datetime.min.replace(tzinfo=UTC)
+        Catalogue(store).add(reading.first_entries())
+
+    def admit(self, records: Sequence[Record]) -> Batch:
+        """Leaves out the posts that the store holds as they are, which makes a replay cheap."""
+        tagger = self._serving()
+        batch, arrived = Batch(tagger, f"{tagger.model_id} {self._clinical}"), []
+        for record in records:
+            self._rejects_in_a_row = self._rejects_in_a_row + 1 if isinstance(record, Reject) else 0
+            match record:
+                case Post():
+                    arrived.append(record)
+                case Deletion():
+                    batch.to_forget.append((record.id, record.platform))
+                    self.tally.deleted += 1
+                case Reject():
+                    batch.rejects.append(record)
+                case Cursor():
+                    batch.cursors[CURSOR + record.source] = record.value
+        with self._lock:
+            under_way = set(self._under_way)
+        held = posts.held(self._store, map(posts.key, arrived))
+        refused = erasure.forgotten_authors(self._store, {post.author for post in arrived})
+        for post in arrived:
+            key = posts.key(post)
+            before = held.get(key)
+            if before and before.forgotten:
+                self.tally.forgotten += 1
+            elif post.author in refused:
+                self.tally.forgotten += 1
+                batch.to_forget.append(key)
+            elif (
+                before
+                and key not in under_way
+                and before.digest == posts.digest(self._store, post, batch.reader)
+            ):
+                self.tally.unchanged += 1
+            else:
+                batch.to_tag.append(post)
+                under_way.add(key)
+        with self._lock:
+            self._under_way.update(map(posts.key, batch.to_tag))
+        return batch
+
+    def tag(self, batch: Batch) -> list[Tagged]:
+        if not batch.to_tag:
+            return []
+        readings = batch.tagger.tag([post.text for post in batch.to_tag])
+        splits = Catalogue.read_splits(self._store)
+        return [
+            reading.tagged(
+                post,
+                read,
+                reading.mentions(post.text, read, self._namer, splits),
+                batch.tagger.model_id,
+                clinical=self._clinical,
+            )
+            for post, read in zip(batch.to_tag, readings, strict=True)
+        ]
+
+    def store(self, batch: Batch, tagged: list[Tagged]) -> None:
+        now, tally = self._clock(), self.tally
+        if tagged:
+            replaced = posts.write(self._store, tagged, batch.reader, now.date())
+            tally.stored += len(tagged) - replaced
+            tally.replaced += replaced
+        erasure.forget_posts(self._store, batch.to_forget, now.date())
+        erasure.set_aside(self._store, batch.rejects, now.date())
+        self._store.save_progress(batch.cursors)
+        with self._lock:
+            self._under_way -= Counter(map(posts.key, batch.to_tag))
+        tally.mentions += sum(len(one.mentions) for one in tagged)
+        tally.unreadable += sum(not one.readable for one in tagged)
+        tally.future += sum(
+            post.time is not None and post.time > now + timedelta(days=1) for post in batch.to_tag
+        )
+        tally.rejected += len(batch.rejects)
+        for reject in batch.rejects[: REJECTS_SHOWN - len(tally.first_rejects)]:
+            tally.first_rejects.append(f"{reject.source}, line {reject.line}: {reject.reason}")
+        if batch.rejects and self._rejects_in_a_row >= MOST_REJECTS_IN_A_ROW:
+            last = batch.rejects[-1]
+            raise InputError(
+                f"{MOST_REJECTS_IN_A_ROW:,} records in a row could not be read. One is {last.source}, line "
+                f"{last.line}: {last.reason}. `stresswatch inspect` shows how a file is read."
+            )
+
+    def close(self, *, final: bool) -> None:
+        """Closes the windows that event time has passed, and erases what is due."""
+        now = self._clock()
+        close_windows(self._store, self._namer, self._sensitivity, now, final=final)
+        if final or now - self._erased >= ERASE_EVERY:
+            erasure.purge(self._store)
+            erasure.expire(self._store, now.date())
+            self._erased = now

@@ -1,0 +1,37 @@
+"""`stresswatch forget`."""
+
+import click
+
+from streams.stages import wall_clock
+from stresswatch.commands.options import settings_options
+from stresswatch.settings import Settings
+from warehouse import erasure
+from warehouse.store import Store
+
+
+@click.command()
+@click.option("--post", "post_ids", metavar="ID", multiple=True, help="A post's id. Repeatable.")
+@click.option(
+    "--author", "authors", metavar="NAME", multiple=True, help="An author, as in the posts. Repeatable."
+)
+@click.option("--platform", metavar="NAME", help="The posts' platform, where several have such an id.")
+@settings_options()
+def command(
+    post_ids: tuple[str, ...], authors: tuple[str, ...], platform: str | None, settings: Settings
+) -> None:
+    """Remove posts, or all of an author's, with everything read from them. A replay cannot bring them back."""
+    from streams.detection.closing import count_changes
+
+    if not post_ids and not authors:
+        raise click.UsageError("Say what to forget, with --post or --author.")
+    now = wall_clock()
+    with Store(settings.data, create=False) as store, store.writing():
+        keys = [
+            (post_id, erasure.platform_of(store, post_id) if platform is None else platform)
+            for post_id in post_ids
+        ]
+        removed = erasure.forget_posts(store, keys, now.date())
+        removed += sum(erasure.forget_author(store, author, now.date()) for author in authors)
+        erasure.purge(store)
+        count_changes(store, settings.floor, now)
+    click.echo(f"Removed {removed:,} stored posts. Any that arrive later will be refused.")

@@ -1,0 +1,51 @@
+"""The flags that stand for settings."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "config": {
+        "type": click.Path(exists=True, dir_okay=False, path_type=Path),
+        "help": "A TOML file of settings. [default: stresswatch.toml, if there is one]",
+    },
+    "data": {
+        "type": click.Path(file_okay=False, path_type=Path),
+        "help": "The folder of the store and the models. [default: the user's data folder]",
+    },
+    "model": {"help": "fast, accurate, or a bundle's folder. [default: fast]"},
+    "threads": {"type": int, "help": "Cores for the model. [default: all]"},
+    "floor": {"type": int, "help": "The fewest authors that an alert or a name may stand on. [default: 3]"},
+    "false_alerts_per_year": {
+        "type": float,
+        "help": "The false alerts a year that you will bear. [default: 6]",
+    },
+    "clinical": {
+        "is_flag": True,
+        "default": None,
+        "help": "Also keep the depression and suicidal ideation readings.",
+    },
+}
+
+
+def settings_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command --config, --data and the named flags, and hands it `settings` in their place."""
+    flags = ("config", "data", *names)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_settings(**arguments: Any) -> None:
+            from stresswatch.settings import load_settings
+
+            settings = load_settings(**{name: arguments.pop(name) for name in flags})
+            command(settings=settings, **arguments)
+
+        decorated: Callable[..., None] = with_settings
+        for name in reversed(flags):
+            decorated = click.option(f"--{name.replace('_', '-')}", **_FLAGS[name])(decorated)
+        return decorated
+
+    return decorate

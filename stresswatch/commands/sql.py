@@ -1,0 +1,34 @@
+"""`stresswatch sql`."""
+
+import re
+import sys
+
+import click
+
+from stresswatch.commands.options import settings_options
+from stresswatch.settings import Settings
+from warehouse.store import Store
+
+
+@click.command()
+@click.argument("query")
+@click.option(
+    "--format",
+    "output_format",
+    metavar="F",
+    help="Any ClickHouse output format. [default: PrettyCompact on a terminal, else TabSeparated]",
+)
+@settings_options()
+def command(query: str, output_format: str | None, settings: Settings) -> None:
+    """Run a read-only query on the store.
+
+    The views are posts, mentions, stressors_daily, categories_daily, communities_daily, clinical_weekly,
+    alerts, catalogue and rejects.
+    """
+    query = query.rstrip("; \t\r\n")
+    if output_format and not output_format.replace("_", "").isalnum():
+        raise click.BadParameter("give a format's name, such as CSVWithNames.", param_hint="--format")
+    if not output_format and sys.stdout.isatty() and not re.search(r"\bFORMAT\s+\w+$", query, re.IGNORECASE):
+        output_format = "PrettyCompact"
+    with Store(settings.data, create=False) as store:
+        click.echo(store.report(query, output_format), nl=False)

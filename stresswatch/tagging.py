@@ -1,0 +1,100 @@
+"""The lines that `tag` prints."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Queue
+from typing import Any
+
+from modelserver.readings import Reading
+from streams.naming import Namer
+from streams.reading import mentions
+from streams.sources import Record
+from stresswatch.models import open_tagger
+from stresswatch.settings import Settings
+from warehouse.catalogue import Catalogue
+from warehouse.records import Post, Reject
+from warehouse.store import Store
+
+BATCH = 256
+Line = dict[str, Any]
+
+
+class Lines:
+    """Tags posts. Stressors go by the catalogue's names where the data folder has a store."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._tagger = open_tagger(settings.model, settings.data, settings.threads)
+        self._namer = Namer()
+        self._splits: dict[int, int] = {}
+        self._names: dict[int, str] = {}
+        if Store.exists(settings.data):
+            with Store(settings.data) as store:
+                catalogue = Catalogue(store)
+                self._splits = Catalogue.read_splits(store)
+                self._names = {key: catalogue.entries[catalogue.head(key)].name for key in catalogue.entries}
+
+    def tag(self, posts: list[Post]) -> list[Line]:
+        return list(map(self._line, posts, self._tagger.tag([post.text for post in posts])))
+
+    def _line(self, post: Post, reading: Reading) -> Line:
+        spans = [
+            {
+                "start": mention.start,
+                "end": mention.end,
+                "text": post.text[mention.start : mention.end],
+                "name": self._names.get(mention.stressor, mention.name),
+                "category": mention.category,
+                "score": _rounded(mention.score),
+            }
+            for mention in mentions(post.text, reading, self._namer, self._splits)
+        ]
+        clinical = reading.clinical
+        return {
+            "id": post.id,
+            "spans": spans,
+            "stress": _rounded(reading.stress),
+            "wellness": reading.wellness,
+            "depression": _rounded(clinical.depression) if clinical else None,
+            "severity": clinical.severity if clinical else None,
+            "suicidal_ideation": _rounded(clinical.suicidal_ideation) if clinical else None,
+            "readable": reading.readable,
+        }
+
+
+def _rounded(probability: float | None) -> float | None:
+    return None if probability is None else round(probability, 4)
+
+
+def tag_records(records: Iterable[Record], settings: Settings) -> Iterator[Line | Reject]:
+    """A line for each post, in order and as soon as it is ready, with reading and tagging overlapped."""
+    lines = Lines(settings)
+    arrived: Queue[Record | Exception | None] = Queue(2 * BATCH)
+    under_way: Queue[tuple[list[Any], Future[list[Line]]]] = Queue(1)
+
+    def read() -> None:
+        try:
+            for record in records:
+                arrived.put(record)
+            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+
+    def submit(pool: ThreadPoolExecutor) -> None:
+        """Takes what has arrived, so that a pipe's first post does not wait for a full batch."""
+        while True:
+            batch = [arrived.get()]
+            batch += [arrived.get() for _ in range(min(arrived.qsize(), BATCH - 1))]
+            under_way.put((batch, pool.submit(lines.tag, [item for item in batch if isinstance(item, Post)])))
+
+    pool = ThreadPoolExecutor(2)
+    threading.Thread(target=read, daemon=True).start()
+    threading.Thread(target=submit, args=(pool,), daemon=True).start()
+    while True:
+        batch, tagging = under_way.get()
+        yield from tagging.result()
+        yield from (item for item in batch if isinstance(item, Reject))
+        if isinstance(batch[-1], Exception):
+            raise batch[-1]
+        if batch[-1] is None:
+            return
