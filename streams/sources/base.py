@@ -1,12 +1,15 @@
 """What every source takes and gives."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from threading import Event
+from typing import Any, Literal
 
 from msgspec import Struct
 
+from streams.sources.values import language_code
 from warehouse.records import Deletion, Post, Reject
 
 
@@ -17,7 +20,15 @@ class Cursor(Struct, frozen=True):
     value: str
 
 
+class Unreadable(Struct, frozen=True):
+    """Stands for a row that its format's reader could not decode."""
+
+    reason: str
+
+
 Record = Post | Deletion | Reject | Cursor
+# What a format's reader gives: the line, the decoded value or Unreadable, and the text it came from if any.
+Row = tuple[int, Any, str]
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,7 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     platform: str | None = None
     community: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str = "utf-8"
     languages: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
     cursors: Mapping[str, str] = field(default_factory=dict)
@@ -41,19 +52,36 @@ class Source(ABC):
 
     live = False
 
-    def __init__(self, name: str, size: int | None = None) -> None:
+    def __init__(self, name: str, options: ReadOptions, size: int | None = None) -> None:
         self.name = name
         self.size = size
+        self.position = 0  # Bytes consumed.
         self.notes: list[str] = []
+        self._options = options
+        self._closed = Event()
 
-    @property
-    @abstractmethod
-    def position(self) -> int:
-        """The bytes consumed so far, out of `size`."""
+    def __iter__(self) -> Iterator[Record]:
+        languages = {language_code(language) for language in self._options.languages}
+        # Only Latin letters and digits make a word's edge, as Chinese and Japanese have no spaces.
+        words = "|".join(re.escape(word.casefold()) for word in self._options.keywords)
+        keyword = re.compile(rf"(?<![0-9a-zà-ÿ])(?:{words})(?![0-9a-zà-ÿ])") if words else None
+        for record in self._records():
+            if self._closed.is_set():
+                return
+            if (languages or keyword) and isinstance(record, Post):
+                if languages and record.language and record.language not in languages:
+                    continue
+                if keyword and not keyword.search(record.text.casefold()):
+                    continue
+            yield record
 
-    @abstractmethod
-    def __iter__(self) -> Iterator[Record]: ...
-
-    @abstractmethod
     def close(self) -> None:
         """End the iteration. Any thread may call this."""
+        self._closed.set()
+
+    def _note(self, line: str) -> None:
+        if line not in self.notes:
+            self.notes.append(line)
+
+    @abstractmethod
+    def _records(self) -> Iterator[Record]: ...

@@ -50,14 +50,14 @@ _OPTIONS = {
         "languages",
         metavar="CODE",
         multiple=True,
-        help="Keep only a feed's posts in this language. Repeatable.",
+        help="Leave out posts that declare another language. Repeatable.",
     ),
     "keywords": click.option(
         "--keyword",
         "keywords",
         metavar="WORD",
         multiple=True,
-        help="Keep only a feed's posts that hold this word or phrase. Repeatable.",
+        help="Keep only posts that hold this word or phrase. Repeatable.",
     ),
 }
 
