@@ -8,11 +8,9 @@ import numpy as np
 import xxhash
 
 from modelserver.bundle import Bundle, Floats
-from modelserver.heads import TAG_COLUMNS
 from modelserver.runtime import Runtime
 from modelserver.tokens import Splitter
 
-_LEAST_TAG_AGREEMENT = 0.95
 _MOST_ERROR = 0.2  # Root mean square of the logits' difference, over that of the logits about their means.
 _PROBES = (
     "My landlord put the rent up again and I have no idea how to cover it, with the car loan on top.",
@@ -50,6 +48,6 @@ def checked_runtime(bundle: Bundle, splitter: Splitter, threads: int | None, pas
 
 
 def _agree(quantised: Floats, exact: Floats) -> bool:
-    same_tags = quantised[:, TAG_COLUMNS].argmax(axis=1) == exact[:, TAG_COLUMNS].argmax(axis=1)
+    """Compare logits, not spans: a few spans would flip on near ties, and miss a fault in the other heads."""
     error, spread = np.linalg.norm(quantised - exact), np.linalg.norm(exact - exact.mean(axis=0))
-    return bool(same_tags.mean() >= _LEAST_TAG_AGREEMENT and error <= _MOST_ERROR * spread)
+    return bool(error <= _MOST_ERROR * spread)

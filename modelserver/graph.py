@@ -1,15 +1,18 @@
 """A bundle's encoder and heads as an ONNX graph, in int8 or in float32 from the same weights."""
 
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any, Literal
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from modelserver.bundle import Bundle
 
 Precision = Literal["int8", "float32"]
 
 _FUSED = "com.microsoft"  # ONNX Runtime's own operators.
+_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}  # As ONNX numbers them.
 
 
 def build(bundle: Bundle, precision: Precision) -> bytes:
@@ -19,24 +22,25 @@ def build(bundle: Bundle, precision: Precision) -> bytes:
     and `logits` has a row for each.
     """
     graph = _Graph(bundle, precision)
-    hidden = graph.embed("ids")
+    hidden = graph.embed(graph.input("ids", "windows", "tokens"))
     for layer in range(bundle.architecture.layers):
         last = layer == bundle.architecture.layers - 1
-        hidden = graph.layer(f"layers.{layer}", hidden, "rows" if last else None)
+        hidden = graph.layer(f"layers.{layer}", hidden, graph.input("rows", "rows") if last else None)
     weight, bias = (graph.constant(bundle.weights[f"heads.{part}"]) for part in ("weight", "bias"))
-    graph.nodes.append(helper.make_node("Gemm", [hidden, weight, bias], ["logits"], transB=1))
-    inputs = [
-        helper.make_tensor_value_info("ids", TensorProto.INT64, ["windows", "tokens"]),
-        helper.make_tensor_value_info("rows", TensorProto.INT64, ["rows"]),
-    ]
-    output = helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["rows", "columns"])
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "tagger", inputs, [output]),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
-        ir_version=9,
-    )
-    model.graph.initializer.extend(graph.constants)
-    return model.SerializeToString()
+    graph.node("Gemm", hidden, weight, bias, transB=1)
+    return graph.finish("logits")
+
+
+@cache
+def _schema() -> Any:
+    """ONNX's protobuf classes. They are loaded alone: all of `onnx` takes most of a second to import."""
+    package = find_spec("onnx")
+    spec = package and PathFinder.find_spec("onnx_ml_pb2", package.submodule_search_locations)
+    if not (spec and spec.loader):
+        raise ModuleNotFoundError("No module named 'onnx.onnx_ml_pb2'", name="onnx")
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 class _Graph:
@@ -45,23 +49,40 @@ class _Graph:
     def __init__(self, bundle: Bundle, precision: Precision) -> None:
         self.bundle = bundle
         self.precision = precision
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
+        operator_sets = [{"domain": "", "version": 17}, {"domain": _FUSED, "version": 1}]
+        self._model = _schema().ModelProto(ir_version=9, opset_import=operator_sets, graph={"name": "tagger"})
+        self._graph = self._model.graph
+
+    def input(self, name: str, *axes: str) -> str:
+        self._graph.input.add(name=name, type=_tensor_type("int64", axes))
+        return name
+
+    def finish(self, name: str) -> bytes:
+        """Make the last node's result the output, and serialise."""
+        self._graph.node[-1].output[0] = name
+        self._graph.output.add(name=name, type=_tensor_type("float32", ("rows", "columns")))
+        return self._model.SerializeToString()
 
     def constant(self, value: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value), f"constant{len(self.constants)}"))
-        return self.constants[-1].name
+        array, name = np.asarray(value), f"constant{len(self._graph.initializer)}"
+        self._graph.initializer.add(
+            name=name, dims=array.shape, data_type=_TYPES[array.dtype.name], raw_data=array.tobytes()
+        )
+        return name
 
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+    def node(self, operator: str, *inputs: str, domain: str = "", **attributes: float) -> str:
+        output = f"{operator}{len(self._graph.node)}"
+        node = self._graph.node.add(op_type=operator, domain=domain, input=inputs, output=[output])
+        for name, value in attributes.items():
+            typed = {"type": "INT", "i": value} if isinstance(value, int) else {"type": "FLOAT", "f": value}
+            node.attribute.add(name=name, **typed)
         return output
 
     def embed(self, ids: str) -> str:
         weights = self.bundle.weights
         words = self.node("Gather", self.constant(weights["words.weight"]), ids)
         scales = self.node("Gather", self.constant(weights["words.scale"][:, None]), ids)
-        words = self.node("Mul", self.node("Cast", words, to=TensorProto.FLOAT), scales)
+        words = self.node("Mul", self.node("Cast", words, to=_TYPES["float32"]), scales)
         length = self.node("Shape", ids, start=1)
         positions = self.node("Slice", self.constant(weights["positions"]), self.constant([0]), length)
         return self.add_and_norm("embedding_norm", words, positions)
@@ -112,3 +133,8 @@ class _Graph:
         weight, bias = (self.constant(self.bundle.weights[f"{name}.{part}"]) for part in ("weight", "bias"))
         total = self.node("Add", left, right)
         return self.node("LayerNormalization", total, weight, bias, epsilon=self.bundle.architecture.epsilon)
+
+
+def _tensor_type(dtype: str, axes: tuple[str, ...]) -> dict[str, Any]:
+    shape = {"dim": [{"dim_param": axis} for axis in axes]}
+    return {"tensor_type": {"elem_type": _TYPES[dtype], "shape": shape}}

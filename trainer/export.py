@@ -64,11 +64,10 @@ def measure(network: Network, texts: Sequence[str], labelled: Sequence[Labelled]
 
 def to_bundle(network: Network, card: Card, measurements: Measurements) -> Bundle:
     architecture = _architecture(network)
-    embeddings = network.encoder.embeddings
+    words, positions, token_types = _embeddings(network)
     first = _FIRST_POSITION[network.encoder.config.model_type]
-    positions = embeddings.position_embeddings.weight[first : first + architecture.window]
-    weights = _prefixed("words", quantise.table(_array(embeddings.word_embeddings.weight)))
-    weights["positions"] = _array(positions + embeddings.token_type_embeddings.weight[0])
+    weights = _prefixed("words", quantise.table(_array(words)))
+    weights["positions"] = _array(positions[first : first + architecture.window] + token_types[0])
     for name, modules in _linears(network):
         inputs = quantise.Inputs(*measurements[name])
         weights |= _prefixed(
@@ -101,14 +100,14 @@ def to_network(bundle: Bundle) -> Network:
     splitter = bundle.splitter()
     network = Network(BertModel(config, add_pooling_layer=False), splitter.tokenizer)
     network.splitter = splitter
-    embeddings = network.encoder.embeddings
-    _fill([embeddings.word_embeddings.weight], bundle.matrix("words"))
-    _fill([embeddings.position_embeddings.weight], weights["positions"])
-    nn.init.zeros_(embeddings.token_type_embeddings.weight)
+    words, positions, token_types = _embeddings(network)
+    _fill([words], bundle.matrix("words"))
+    _fill([positions], weights["positions"])
+    nn.init.zeros_(token_types)
     for name, modules in (*_linears(network), *_floats(network)):
         quantised = f"{name}.scale" in weights
-        _fill([m.weight for m in modules], bundle.matrix(name) if quantised else weights[f"{name}.weight"])
-        _fill([m.bias for m in modules], weights[f"{name}.bias"])
+        _fill(_parts(modules, "weight"), bundle.matrix(name) if quantised else weights[f"{name}.weight"])
+        _fill(_parts(modules, "bias"), weights[f"{name}.bias"])
     for name, scores in zip(_CRF, network.transitions(), strict=True):
         _fill([scores], weights[name])
     return network.eval()
@@ -149,7 +148,7 @@ def _architecture(network: Network) -> Architecture:
             f"Start from one of {', '.join(_FIRST_POSITION)}, with gelu or relu."
         )
     return Architecture(
-        layers=len(network.encoder.encoder.layer),
+        layers=len(_layers(network)),
         heads=config.num_attention_heads,
         activation=config.hidden_act,
         epsilon=config.layer_norm_eps,
@@ -158,17 +157,26 @@ def _architecture(network: Network) -> Architecture:
     )
 
 
-def _linears(network: Network) -> Iterator[tuple[str, list[nn.Linear]]]:
+def _embeddings(network: Network) -> list[Tensor]:
+    kinds = ("word", "position", "token_type")
+    return [network.encoder.get_parameter(f"embeddings.{kind}_embeddings.weight") for kind in kinds]
+
+
+def _layers(network: Network) -> list[nn.Module]:
+    return list(network.encoder.get_submodule("encoder.layer").children())
+
+
+def _linears(network: Network) -> Iterator[tuple[str, list[nn.Module]]]:
     """The maps that are served in int8, by their names in a bundle. Those that share an input are one."""
-    for index, layer in enumerate(network.encoder.encoder.layer):
+    for index, layer in enumerate(_layers(network)):
         for name, paths in _LINEARS.items():
             yield f"layers.{index}.{name}", [layer.get_submodule(path) for path in paths]
 
 
-def _floats(network: Network) -> Iterator[tuple[str, list[nn.Linear]]]:
+def _floats(network: Network) -> Iterator[tuple[str, list[nn.Module]]]:
     """The modules whose weight and bias stay in float32."""
-    yield "embedding_norm", [network.encoder.embeddings.LayerNorm]
-    for index, layer in enumerate(network.encoder.encoder.layer):
+    yield "embedding_norm", [network.encoder.get_submodule("embeddings.LayerNorm")]
+    for index, layer in enumerate(_layers(network)):
         for name, path in _NORMS.items():
             yield f"layers.{index}.{name}", [layer.get_submodule(path)]
     yield "heads", [network.emissions, network.categories, network.post]
@@ -235,8 +243,12 @@ def _array(tensor: Tensor) -> Floats:
     return tensor.detach().float().cpu().numpy().copy()
 
 
-def _joined(modules: list[nn.Linear], part: str) -> Floats:
-    return _array(torch.cat([getattr(module, part) for module in modules]))
+def _parts(modules: list[nn.Module], part: str) -> list[Tensor]:
+    return [module.get_parameter(part) for module in modules]
+
+
+def _joined(modules: list[nn.Module], part: str) -> Floats:
+    return _array(torch.cat(_parts(modules, part)))
 
 
 def _fill(tensors: list[Tensor], joined: Floats) -> None:
