@@ -12,9 +12,9 @@ _NOUN = re.compile(
     rf"{_BEFORE_NOUN}([a-z]{{4,}})(?=[.,!?]|$| (?:is|was|are|has|and|but|in|on|at|for|to|that|because)\b)"
 )
 _NOUN_SLOT = re.compile(rf"{_BEFORE_NOUN}$", re.IGNORECASE)
-_ONSETS = "b bl br c ch cr d dr f fl g gl gr h j k kr l m n p pl qu r s sk sn st t tr v w z".split()
-_VOWELS = "a a e e i i o o u oo ai".split()
-_CODAS = ("", "", "", *"b ck d g l m mp n nd p r rt s sh t x".split())
+_ONSETS = (*"bcdfghjklmnprstvwz", "bl", "br", "ch", "cr", "dr", "fl", "gl", "gr", "pl", "qu", "st", "tr")
+_VOWELS = (*"aaeeiioou", "oo", "ai")
+_CODAS = ("", "", "", *"bdglmnprstx", "ck", "mp", "nd", "rt", "sh")
 
 _Edit = tuple[int, int, str, Mention | None]
 """Start, end, the new text, and the label that it gets."""

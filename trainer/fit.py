@@ -3,12 +3,12 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -17,10 +17,11 @@ from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup
 
 from modelserver.bioes import OUTSIDE, TAGS, to_tags, word_ranges
+from modelserver.heads import POST_HEADS, POST_WIDTH
 from modelserver.readings import CATEGORIES, SEVERITIES, WELLNESS
 from modelserver.tokens import Encoded
 from trainer.labelled import Labelled
-from trainer.network import POST_HEADS, POST_WIDTH, Batch, Network, Outputs, collate
+from trainer.network import Batch, Network, Outputs, collate
 
 _CATEGORY_WEIGHT = 0.5
 _HEAD_WEIGHTS = {"stress": 2.0, "wellness": 1.0, "depression": 0.7, "severity": 0.7, "suicidal_ideation": 1.0}
@@ -45,11 +46,10 @@ class Lesson(NamedTuple):
     crf: bool = False
 
 
-@dataclass(frozen=True)
-class Schedule:
-    epochs: float
-    rate: float
-    tokens: int
+class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
+    epochs: Annotated[float, Meta(gt=0)]
+    rate: Annotated[float, Meta(gt=0)]
+    tokens: Annotated[int, Meta(gt=0)]
     """The size of a batch."""
 
 

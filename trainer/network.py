@@ -14,19 +14,12 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 from transformers.pytorch_utils import prune_linear_layer
 
 from modelserver.bioes import LEGAL, LEGAL_END, LEGAL_START, TAGS
+from modelserver.heads import POST_WIDTH
 from modelserver.readings import CATEGORIES
 from modelserver.tokens import Encoded, Splitter
 
 WINDOW = 128  # Labelled posts are about this long, so it is as much context as a model learns to use.
 OVERLAP = 16
-POST_HEADS = {
-    "stress": slice(0, 1),
-    "wellness": slice(1, 7),
-    "depression": slice(7, 8),
-    "severity": slice(8, 12),
-    "suicidal_ideation": slice(12, 13),
-}
-POST_WIDTH = 13
 _ILLEGAL = -1e4
 
 

@@ -1,8 +1,9 @@
 """How the shipped models are made: teachers learn the labels, then read the streams for the students."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 import torch
 
@@ -13,25 +14,36 @@ from trainer.fit import Schedule, Targets
 from trainer.labelled import Labelled
 from trainer.network import Network
 
+_Count = Annotated[int, msgspec.Meta(gt=0)]
 
-@dataclass(frozen=True)
-class Model:
+
+class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     encoder: str
     """A name on the model hub, or a folder."""
     schedule: Schedule
-    layers: int | None = None
-    inner: int | None = None
-    rank: int | None = None
+    layers: _Count | None = None
+    inner: _Count | None = None
+    rank: _Count | None = None
     """Train only an adapter of this rank."""
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     teacher: Model = Model("FacebookAI/roberta-large", Schedule(3, 2e-5, 4096))
-    teachers: int = 3
+    teachers: Annotated[int, msgspec.Meta(ge=0)] = 3
     """Their answers are averaged. With none, the students learn from the labels alone."""
     accurate: Model = Model("FacebookAI/roberta-base", Schedule(2, 8e-4, 16384), rank=48)
     fast: Model = Model("sentence-transformers/all-MiniLM-L6-v2", Schedule(8, 5e-4, 16384), 4, 768)
+
+
+def changed_recipe(changes: dict[str, Any]) -> Recipe:
+    """The shipped models' recipe with some values changed, at any depth. A mistake raises ValueError."""
+
+    def merged(old: Any, new: Any) -> Any:
+        if isinstance(old, dict) and isinstance(new, dict):
+            return old | {key: merged(old.get(key), value) for key, value in new.items()}
+        return new
+
+    return msgspec.convert(merged(msgspec.to_builtins(Recipe()), changes), Recipe)
 
 
 def labelled_posts(corpus: Corpus, seed: int) -> list[Labelled]:
