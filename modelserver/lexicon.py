@@ -77,14 +77,14 @@ class Lexicon:
         self.rows = {word: row for row, word in enumerate(words)}
 
     def spell(self, word: str) -> str:
-        """The lexicon's word that was meant, or `word` itself where it is neither a slip nor an inflection."""
+        """The lexicon's word that was meant, or `word` where it is neither a slip nor an inflection."""
         if word in self.rows:
             return word
         unstretched = [_STRETCH.sub(r"\1\1", word), _STRETCH.sub(r"\1", word)]
         for form in (*unstretched, *_stems(word)):
             if form in self.rows:
                 return form
-        limit = len(self.words) if len(word) >= 9 else self.familiar
+        limit = self._limit(word, 9)
         row = min((self.rows.get(slip, limit) for slip in slips(word)), default=limit)
         return self.words[row] if row < limit else word
 
@@ -95,4 +95,10 @@ class Lexicon:
             return stems[0] if stems else word
         if word.endswith("ing") and word + "s" in self.rows:
             return word
-        return min((stem for stem in stems if stem in self.rows), key=self.rows.__getitem__, default=word)
+        # A rare three-letter stem is likelier an abbreviation than this word's singular.
+        known = [stem for stem in stems if self.rows.get(stem, len(self.words)) < self._limit(stem, 4)]
+        return min(known, key=self.rows.__getitem__, default=word)
+
+    def _limit(self, word: str, long: int) -> int:
+        """How far down the lexicon to look: a short word must match a familiar one."""
+        return len(self.words) if len(word) >= long else self.familiar

@@ -6,6 +6,7 @@ replay in any order, and under any tagger.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,57 +14,60 @@ import xxhash
 
 from modelserver.lexicon import split
 from modelserver.phrases import MAX_WORDS, Floats, PhraseVectors
+from streams.english import STOP_WORDS
+from streams.words import scrub
 
 _ROWS = {
-    "work": "job, workload, boss, coworkers, job loss, job search, job interview, new job, work deadline, "
-    "work hours, low pay, customers, work mistake, career choice, quitting job, burnout, meetings, "
-    "remote work, business",
-    "school": "school, exams, grades, homework, thesis, college applications, college rejection, teacher, "
-    "advisor, presentation, choosing major, dropping out, graduation, online classes, group project, research",
-    "money": "money, rent, bills, debt, student loans, tuition, medical bills, eviction, homelessness, "
-    "affording food, taxes, insurance, cost of living, benefits",
-    "health": "illness, pain, sleep, fatigue, weight, appearance, eating, medication, therapy, doctor visit, "
-    "surgery, injury, pregnancy, cancer, fear of illness, alcohol, drugs, getting treatment",
-    "affection": "breakup, partner, partner conflict, cheating, ex, dating, being single, rejection, divorce, "
-    "partner abuse, long distance, sex, wedding",
-    "family": "family, parents, family conflict, children, sibling, in-laws, family illness, bereavement, "
-    "family abuse, caregiving, custody, pet",
+    "work": "job, workload, boss, coworkers, job loss, job search, job interview, new job, work "
+    "deadline, work hours, low pay, customers, work mistake, career choice, quitting job, "
+    "burnout, meetings, remote work, business",
+    "school": "school, exams, grades, homework, thesis, college applications, college rejection, "
+    "teacher, advisor, presentation, choosing major, dropping out, graduation, online "
+    "classes, group project, research",
+    "money": "money, rent, bills, debt, student loans, tuition, medical bills, eviction, homelessness,"
+    " affording food, taxes, insurance, cost of living, benefits",
+    "health": "illness, pain, sleep, fatigue, weight, appearance, eating, medication, therapy, doctor "
+    "visit, surgery, injury, pregnancy, cancer, fear of illness, alcohol, drugs, getting "
+    "treatment",
+    "affection": "breakup, partner, partner conflict, cheating, ex, dating, being single, rejection, "
+    "divorce, partner abuse, long distance, sex, wedding",
+    "family": "family, parents, family conflict, children, sibling, in-laws, family illness, "
+    "bereavement, family abuse, caregiving, custody, pet",
     "social": "loneliness, friends, friend conflict, bullying, socialising, being judged, roommate, "
-    "neighbours, harassment, sexual assault, discrimination, social media, phone calls, coming out",
-    "daily life": "moving, housing, driving, car trouble, commute, travel, chores, errands, holidays, "
-    "lack of time, technology, going outside, weather",
-    "other": "future, legal trouble, past trauma, crime, politics, news, war, immigration, religion, ageing, "
-    "death, decisions",
+    "neighbours, harassment, sexual assault, discrimination, social media, phone calls, "
+    "coming out",
+    "daily life": "moving, housing, driving, car trouble, commute, travel, chores, errands, holidays, lack "
+    "of time, technology, going outside, weather",
+    "other": "future, legal trouble, past trauma, crime, politics, news, war, immigration, religion, "
+    "ageing, death, decisions",
 }
 _CATEGORIES = {name: category for category, row in _ROWS.items() for name in row.split(", ")}
 BUILT_IN = tuple(_CATEGORIES)
-CATEGORIES = tuple(_ROWS)
 
-# Words that never tell one stressor from another: grammar, degree, vagueness, and the feeling itself.
-_FILLER = """a about after again against all almost already also always am an and another any anymore anything are
-arent around as at be because been before being both but by can cannot cant could couldnt did didnt do does doesnt
-doing dont due during each either else even ever every everything for from get gets getting got had has hasnt have
-havent having he her here hers herself him himself his how i id if im in into is isnt it its itself ive just like
-many me mine more most much my no nor not nothing now of off on once only onto or other our ours out over own per
-really same she should since so some something still such than that the their them themselves then there these
-they theyre this those through to too under until up upon us very was wasnt we were what whatever when where which
-while who why will with without wont would you your youre
-actual awful bad big bloody constant constantly crazy current damn entire first fucking goddamn horrible huge last
-latest little lot new next ongoing possible recent second stupid terrible third upcoming whole worst
-issue issues life mess problem problems shit situation situations stuff thing things today tomorrow yesterday
-afraid anxiety anxious depressed depression fear fears feel feeling feelings panic sad scared stress stressed
-stressful worried worries worry worrying"""
+# Besides the stop words, these never tell one stressor from another.
+_VAGUE = """
+am an as at be by do he id if im in is it me my no of on or so to up us we actual awful bloody constant
+crazy goddamn horrible issue issues little mess possible problem problems second situations terrible third
+"""
+_TELLING = ("exhausted", "back", "past", "nobody")  # Stop words that can be a stressor by themselves.
 
 # Words for what befell a thing. They name a stressor only with that thing: "water shortage", "bus strike".
-_HAPPENINGS = """ban blockade breach cancellation change closure collapse contamination cost crackdown crash crisis cut
-damage delay disruption failure fee freeze hike increase law leak merger news outage policy price rationing recall
-reform restriction result rise rule scandal scare season shortage shutdown spill strike walkout warning"""
+_HAPPENINGS = """
+ban blockade breach cancellation cancelled canceled change closed closing closure collapse contamination
+cost crackdown crash crisis cut damage delay disruption failure fee freeze hike increase law leak merger
+news outage policy price rationing recall reform restriction result rise rule scandal scare season shortage
+shutdown spill strike walkout warning
+"""
 
 # A rare word with one of these endings is taken to describe the stressor, not to be it.
 _DESCRIBING = ("able", "ed", "ful", "ible", "ing", "ish", "ive", "less", "ly", "ous")
 
-MIN_FIT = 0.2
-"""The least probability at which a wording joins a built-in entry."""
+# The least probability at which a wording joins a built-in entry. It is higher for two naming words side by
+# side, since that is how new things are named, and higher again for what is left after passing over a word.
+_MIN_FIT = 0.15
+_MIN_PAIR_FIT = 0.4
+_MIN_SURE_FIT = 0.7
+
 MAX_LENGTH = 200
 """A longer wording is a passage, not a name."""
 _CACHE_SIZE = 50_000
@@ -85,13 +89,19 @@ class Stressor:
         return cls(xxhash.xxh3_64_intdigest(name.encode()) >> 1, name, category, bool(category))
 
 
+class _Role(Enum):
+    FILLER = auto()
+    HAPPENING = auto()
+    FAMILIAR = auto()
+    RARE = auto()
+    UNKNOWN = auto()
+
+
 class _Word(NamedTuple):
     spelling: str
-    base: str
-    row: int | None
-    rarity: int
-    filler: bool
-    happening: bool
+    key: str
+    row: int
+    role: _Role
 
 
 class Namer:
@@ -101,10 +111,10 @@ class Namer:
         self._vectors = vectors or PhraseVectors()
         self._lexicon = self._vectors.lexicon
         self._built_in = [Stressor.called(name) for name in self._vectors.names]
-        self._filler = frozenset(_FILLER.split())
+        self._exact = {tuple(split(stressor.name)): stressor for stressor in self._built_in}
+        self._filler = STOP_WORDS.difference(_TELLING).union(_VAGUE.split())
         self._happenings = frozenset(_HAPPENINGS.split())
         self._word = lru_cache(_CACHE_SIZE)(self._read_word)
-        self._is_event = lru_cache(_CACHE_SIZE)(self._fits_nothing)
         self._recent: dict[str, Stressor | None] = {}
 
     def name(self, wordings: Sequence[str]) -> list[Stressor | None]:
@@ -125,50 +135,70 @@ class Namer:
         )
 
     def _name(self, wordings: list[str]) -> dict[str, Stressor | None]:
-        named: dict[str, Stressor | None] = {}
-        familiar: dict[str, list[_Word]] = {}
-        for wording in wordings:
-            words = self._words(wording)
-            if all(word.filler for word in words):
-                named[wording] = None
-            elif any(map(self._is_novel, words)):
-                named[wording] = self._found(words)
-            else:
-                familiar[wording] = words
-        fits = self._vectors.classify([[word.row or 0 for word in words] for words in familiar.values()])
-        best, fit = fits.argmax(axis=1).tolist(), fits.max(axis=1).tolist()
-        for at, (wording, words) in enumerate(familiar.items()):
-            fitting = best[at] < len(self._built_in) and fit[at] >= MIN_FIT
-            named[wording] = self._built_in[best[at]] if fitting else self._found(words)
-        return named
+        read = {wording: self._words(wording) for wording in wordings}
+        trials = {wording: trial for wording, words in read.items() if (trial := _trial(words))}
+        fits = self._vectors.classify([rows for rows, _ in trials.values()])
+        judged = zip(trials.items(), fits.argmax(axis=1).tolist(), fits.max(axis=1).tolist(), strict=True)
+        fitting = {
+            wording: self._built_in[best]
+            for (wording, (_, needed)), best, fit in judged
+            if best < len(self._built_in) and fit >= needed
+        }
+        return {
+            wording: self._exact.get(tuple(word.spelling for word in words))
+            or fitting.get(wording)
+            or _found(words)
+            for wording, words in read.items()
+        }
 
     def _words(self, wording: str) -> list[_Word]:
         if len(wording) > MAX_LENGTH:
             return []
-        return [self._word(word) for word in split(wording)[:MAX_WORDS]]
+        return [self._word(word) for word in split(scrub(wording))[:MAX_WORDS]]
 
     def _read_word(self, word: str) -> _Word:
-        spelling = self._lexicon.spell(word)
-        base = self._lexicon.base(spelling)
-        rows = self._lexicon.rows
-        filler = spelling in self._filler or len(spelling) == 1
-        return _Word(
-            spelling, base, rows.get(spelling), rows.get(base, len(rows)), filler, base in self._happenings
-        )
+        lexicon = self._lexicon
+        spelling = lexicon.spell(word)
+        base = lexicon.base(spelling)
+        row = lexicon.rows.get(spelling, -1)
+        if spelling in self._filler or len(spelling) == 1:
+            return _Word(spelling, spelling, row, _Role.FILLER)
+        if row < 0:
+            return _Word(spelling, base, row, _Role.UNKNOWN)
+        if self._happenings & {spelling, base}:
+            return _Word(spelling, spelling if spelling in self._happenings else base, row, _Role.HAPPENING)
+        if row >= lexicon.familiar:
+            return _Word(spelling, base, row, _Role.RARE)
+        return _Word(spelling, base if spelling.endswith("s") else spelling, row, _Role.FAMILIAR)
 
-    def _is_novel(self, word: _Word) -> bool:
-        return not word.filler and (word.row is None or word.rarity >= self._lexicon.familiar)
 
-    def _fits_nothing(self, row: int) -> bool:
-        return bool(self._vectors.classify([[row]])[0, -1] > 0.5)
+def _trial(words: list[_Word]) -> tuple[list[int], float] | None:
+    """The rows to classify and the fit they need, or None where the words cannot be a built-in entry."""
+    roles = [word.role for word in words]
+    rows = [word.row for word in words if word.row >= 0 and word.role is not _Role.RARE]
+    if _Role.UNKNOWN in roles or not rows:
+        return None
+    if _Role.RARE in roles:
+        return (rows, _MIN_SURE_FIT) if _Role.FAMILIAR in roles and _Role.HAPPENING not in roles else None
+    naming = [at for at, role in enumerate(roles) if role is not _Role.FILLER]
+    if not naming:
+        return (rows, _MIN_SURE_FIT) if len(rows) > 1 else None
+    if _Role.HAPPENING in roles:
+        return rows, _MIN_SURE_FIT
+    return rows, _MIN_PAIR_FIT if len(naming) == 2 and naming[1] == naming[0] + 1 else _MIN_FIT
 
-    def _found(self, words: list[_Word]) -> Stressor:
-        content = [word for word in words if not word.filler]
-        subjects = [word for word in content if not word.happening] or content[:1]
-        rarest = max(subjects, key=lambda word: word.rarity)
-        if self._is_novel(rarest) or self._is_event(rarest.row):
-            return Stressor.called(rarest.base)
-        happenings = [word for word in content if word not in subjects][:1]
-        kept = sorted(subjects, key=lambda word: -word.rarity)[: 2 - len(happenings)]
-        key = [word.base for word in subjects if word in kept] + [word.base for word in happenings]
-        return Stressor.called(" ".join(dict.fromkeys(key)))
+
+def _found(words: list[_Word]) -> Stressor | None:
+    """The entry keyed by the one word that stands out, or else by the two that say most."""
+
+    def having(role: _Role) -> list[_Word]:
+        return [word for word in words if word.role is role]
+
+    for role in (_Role.UNKNOWN, _Role.RARE):
+        if novel := having(role):
+            return Stressor.called(min(novel, key=lambda word: word.spelling.endswith(_DESCRIBING)).key)
+    subjects, happenings = having(_Role.FAMILIAR), having(_Role.HAPPENING)
+    rarest = sorted(subjects, key=lambda word: -word.row)[: 1 if happenings else 2]
+    kept = [word for word in subjects if word in rarest] + happenings
+    key = " ".join(list(dict.fromkeys(word.key for word in kept))[:2])
+    return Stressor.called(key) if key else None

@@ -1,4 +1,4 @@
-"""What the phrase vectors learn from: labelled wordings, a lexicon, and unlabelled phrases, all before 2020."""
+"""What the phrase vectors learn from: labelled wordings, a lexicon and unlabelled phrases."""
 
 import json
 import random
@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import zstandard
+from backports import zstd
 from tokenizers import Tokenizer
 
 from modelserver.errors import ModelError
 from modelserver.lexicon import Lexicon, slips, split
+from trainer import labelled
 
 CUT_OFF = "2020"
 STREAMS = ("reddit_mh_posts", "reddit_eatingdisorders", "tweets_mh")
@@ -30,42 +31,50 @@ class Lessons:
 
     names: list[str]
     examples: list[tuple[Phrase, int]]
+    written_words: frozenset[str]
+    events: frozenset[str]
 
 
-def read_split(data: Path, name: str) -> list[dict]:
+def read_split(data: Path, name: str) -> list[labelled.Labelled]:
     """The labelled posts of one file of the stressor spans."""
     path = data / "labelled" / "stressor_spans" / f"{name}.jsonl"
     if not path.is_file():
         raise ModelError(f"{path} is missing. Give the data folder, which holds labelled/ and streams/.")
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+    return labelled.read(path)
 
 
 def read_lessons(data: Path, rng: random.Random) -> Lessons:
     """The labelled training spans, and the wordings written for this purpose."""
     written = tomllib.loads(Path(__file__).with_name("phrase_wordings.toml").read_text(encoding="utf-8"))
     names = list(written["names"])
-    other = {key: value.split(", ") for key, value in written["other"].items()}
-    pairs = [
-        (span["text"], span["name"]) for post in read_split(data, "past_train") for span in post["spans"]
-    ]
-    for name, wordings in written["names"].items():
-        pairs += [(wording, name) for wording in [name, name, *wordings.split(", ")]]
-    pairs += [(wording, "") for wording in other["wordings"] * 2]
+    other = {key: _listed(value) for key, value in written["other"].items()}
+    pairs = [(wording, name) for name in names for wording in [name, name, *_listed(written["names"][name])]]
+    pairs += [(wording, "") for wording in (other["wordings"] + other["events"]) * 2]
     for subject in other["subjects"]:
         pairs += [(f"{subject} {disruption}", "") for disruption in rng.sample(other["disruptions"], 5)]
+    vocabulary = frozenset(word for wording, _ in pairs for word in split(wording))
+    for post in read_split(data, "past_train"):
+        pairs += [(post.text[span.start : span.end], span.name or "") for span in post.spans or ()]
     index = {name: position for position, name in enumerate(names)}
     examples = [(tuple(split(wording)), index.get(name, len(names))) for wording, name in pairs]
-    return Lessons(names, [example for example in examples if example[0]])
+    return Lessons(
+        names, [example for example in examples if example[0]], vocabulary, frozenset(other["events"])
+    )
+
+
+def _listed(text: str) -> list[str]:
+    return [" ".join(item.split()) for item in text.split(",")]
 
 
 def read_posts(data: Path) -> Iterator[tuple[str, str]]:
     """The author and text of each stream post from before the cut-off, less those held out for scoring."""
     held_out = {
-        post["id"].partition("-")[2] for name in ("past_dev", "past_test") for post in read_split(data, name)
+        str(post.id).partition("-")[2]
+        for name in ("past_dev", "past_test")
+        for post in read_split(data, name)
     }
     for stream in STREAMS:
-        with zstandard.open(data / "streams" / stream / "posts.jsonl.zst", "rt", encoding="utf-8") as lines:
+        with zstd.open(data / "streams" / stream / "posts.jsonl.zst", "rt", encoding="utf-8") as lines:
             for post in map(json.loads, lines):
                 if post["time"] < CUT_OFF and post["id"] not in held_out:
                     yield post["author"] or post["id"], post["text"]
@@ -96,11 +105,14 @@ def build_lexicon(posts: list[tuple[str, str]], lessons: Lessons, vocabularies: 
     attested = {word for word in repeated if authors[word] + repeated[word] >= LISTED_AUTHORS}
     attested |= {word for word, count in authors.items() if count >= LISTED_AUTHORS}
     words = sorted(
-        general.keys() | {word for word in attested if word.isascii() and not is_slip(word)},
+        general.keys()
+        | lessons.written_words
+        | {word for word in attested if word.isascii() and not is_slip(word)},
         key=lambda word: (-authors[word], general.get(word, 1 << 20), word),
     )
-    base = Lexicon(words, 0).base
+    base = Lexicon(words, sum(authors[word] >= FAMILIAR_AUTHORS for word in words)).base
     known = {base(word) for word in words if word in taught or authors[word] >= FAMILIAR_AUTHORS}
+    known -= {base(word) for word in lessons.events}
     familiar = [word for word in words if base(word) in known]
     return Lexicon(familiar + [word for word in words if base(word) not in known], len(familiar))
 

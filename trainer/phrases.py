@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 import numpy as np
 import torch
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
@@ -30,7 +30,9 @@ TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 VOCABULARIES = (TEACHER, "FacebookAI/roberta-base")
 DIMENSIONS = 128
 HIDDEN = 384
-UNLABELLED = 100_000
+UNLABELLED = 70_000
+NEAR = 0.54
+"""A phrase whose cosine to every named wording is below about this belongs to none of the names."""
 
 
 def batches(phrases: Sequence[Sequence[object]], size: int, rng: random.Random) -> list[list[int]]:
@@ -100,6 +102,17 @@ class Teacher(nn.Module):
         )
         descend(torch.optim.AdamW(groups, lr=1e-4, fused=True), losses, len(plan), "teacher")
 
+    @torch.no_grad()
+    def label(self, lessons: Lessons, phrases: list[Phrase]) -> Tensor:
+        """Probabilities for the lessons and then the phrases. A softmax alone would force a far phrase."""
+        vectors = self.embed([phrase for phrase, _ in lessons.examples] + phrases)
+        named = vectors[[at for at, (_, name) in enumerate(lessons.examples) if name < len(lessons.names)]]
+        nearest = torch.cat([(part @ named.T).amax(1) for part in vectors.split(2048)])
+        near = torch.sigmoid((nearest - NEAR) / 0.03)
+        probabilities = self.score(vectors).softmax(1) * near[:, None]
+        probabilities[:, -1] += 1 - near
+        return probabilities
+
 
 class Student(nn.Module):
     """The network that `modelserver.phrases` serves. Only familiar words move from where they start."""
@@ -159,7 +172,7 @@ class Student(nn.Module):
             "names": names,
         }
         folder.mkdir(parents=True, exist_ok=True)
-        save_file(weights, folder / WEIGHTS)
+        (folder / WEIGHTS).write_bytes(save(weights))
         (folder / WORDS).write_text("\n".join(lexicon.words) + "\n", encoding="utf-8")
         (folder / CARD).write_text(json.dumps(card, indent=1) + "\n", encoding="utf-8")
 
@@ -179,7 +192,7 @@ def distil(
     taught: Tensor,
     rng: random.Random,
 ) -> Student:
-    """Trains a student on the teacher's probabilities for the lessons and then `phrases`, and on the labels."""
+    """Trains on the lessons' labels, and on `taught`: probabilities for the lessons, then for `phrases`."""
     count = len(lessons.examples)
     labels = functional.one_hot(torch.tensor([name for _, name in lessons.examples]), taught.shape[1])
     targets = torch.cat([(taught[:count] + labels) / 2, taught[count:]])
@@ -187,7 +200,12 @@ def distil(
         [lexicon.rows[word] for word in map(lexicon.spell, phrase) if word in lexicon.rows]
         for phrase in [phrase for phrase, _ in lessons.examples] + phrases
     ]
-    chosen = [at for at in [*range(count)] * 3 + [*range(len(rows))] if rows[at]]
+    chosen = [
+        at
+        for at in range(len(rows))
+        if rows[at]
+        for _ in range(4 if at < count else 2 if len(rows[at]) == 1 else 1)
+    ]
     student = Student(table, lexicon.familiar, taught.shape[1])
     student.learn([rows[at] for at in chosen], targets[chosen], rng)
     return student
@@ -201,13 +219,12 @@ def build(data: Path, folder: Path) -> None:
     posts = list(read_posts(data))
     lexicon = build_lexicon(posts, lessons, [Tokenizer.from_pretrained(name) for name in VOCABULARIES])
     words: list[Phrase] = [(word,) for word in lexicon.words]
-    phrases = words[: lexicon.familiar] * 2 + sample_phrases(posts, lessons, lexicon, UNLABELLED, rng)
+    phrases = words[: lexicon.familiar] + sample_phrases(posts, lessons, lexicon, UNLABELLED, rng)
 
     teacher = Teacher(lessons)
     table = principal_components(teacher.embed(words))
     teacher.learn(lessons, rng)
-    with torch.no_grad():
-        taught = teacher.score(teacher.embed([phrase for phrase, _ in lessons.examples] + phrases)).softmax(1)
+    taught = teacher.label(lessons, phrases)
     distil(table, lexicon, lessons, phrases, taught, rng).save(folder, lexicon, lessons.names)
 
 

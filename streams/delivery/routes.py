@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from streams.naming import CATEGORIES
+from modelserver.readings import CATEGORIES
 from warehouse.records import Alert
 
 
