@@ -46,10 +46,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
 
     class Layered(Settings):
         @classmethod
-        def settings_customise_sources(
-            cls, settings_cls: Any, init_settings: Any, env_settings: Any, **_: Any
-        ) -> Any:  # type: ignore[override]
-            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
+        def settings_customise_sources(cls, *_: Any, **sources: Any) -> Any:
+            return sources["init_settings"], sources["env_settings"], InitSettingsSource(cls, from_file)
 
     try:
         return Layered(**{name: value for name, value in flags.items() if value is not None})

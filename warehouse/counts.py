@@ -31,10 +31,10 @@ SELECT {{step:UInt32}}, bucket, community, model, expires, uniqExact(author) FRO
 ) GROUP BY bucket, community, model, expires"""
 
 _VOICES = f"""
-WITH here AS (SELECT author, fingerprint FROM post_texts WHERE counted AND {_RANGE})
-SELECT {{step:UInt32}}, bucket, community, %(terms)s, expires, countIf(gap >= {{gaps:Array(Int32)}}[1]) AS short,
-    countIf(gap >= {{gaps:Array(Int32)}}[2]), countIf(gap >= {{gaps:Array(Int32)}}[3]),
-    countIf(gap >= {{gaps:Array(Int32)}}[1] AND is_cued)
+WITH {{gaps:Array(Int32)}} AS gaps,
+    here AS (SELECT author, fingerprint FROM post_texts WHERE counted AND {_RANGE})
+SELECT {{step:UInt32}}, bucket, community, %(terms)s, expires, countIf(gap >= gaps[1]) AS short,
+    countIf(gap >= gaps[2]), countIf(gap >= gaps[3]), countIf(gap >= gaps[1] AND is_cued)
 FROM (
     SELECT bucket, community, %(terms)s, expires, %(cued)s AS is_cued,
         least(since_copy, bucket - lagInFrame(bucket, 1, toInt32(-1000))
@@ -78,8 +78,8 @@ SELECT bucket, community, term, first_wording, expires, sum(posts), count() FROM
 
 def changed_buckets(store: Store, step: int, since: int) -> list[int]:
     """The buckets that have gained or lost a post since the stamp `since`, in order."""
-    sql = f"SELECT DISTINCT {_BUCKET} AS bucket FROM post_readings WHERE written > {{since:UInt64}} ORDER BY bucket"
-    return store.column(sql, step=step, since=since)
+    sql = f"SELECT DISTINCT {_BUCKET} FROM post_readings WHERE written > {{since:UInt64}}"
+    return sorted(store.column(sql, step=step, since=since))
 
 
 def recount(store: Store, step: int, changed: Sequence[int], today: date) -> None:

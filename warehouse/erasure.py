@@ -11,6 +11,7 @@ from warehouse.records import Reject
 from warehouse.store import Store
 
 _FIELD = re.compile(r"""[^"',;:|\t\r\n{}\[\]]{1,200}""")
+_AT_ONCE = 1000  # Keys in one deletion, whose text has a limit.
 
 
 def forget_posts(store: Store, keys: Collection[Key], today: date) -> int:
@@ -79,14 +80,23 @@ def set_aside(store: Store, rejects: Sequence[Reject], today: date) -> None:
 def purge(store: Store) -> None:
     """Takes forgotten posts, and the dead letters that name them or their authors, off the disk."""
     with store.writing():
-        since, until = int(store.progress().get("purged", 0)), store.stamp()
-        gone = f"SELECT id, platform FROM post_keys WHERE forgotten AND written > {since}"
         if not store.rows("SELECT 1 FROM forgotten LIMIT 1"):
             return
+        since, until = int(store.progress().get("purged", 0)), store.stamp()
+        gone = store.rows(
+            "SELECT id, platform FROM post_keys WHERE forgotten AND written > {since:UInt64} AND (id, platform)"
+            " IN (SELECT id, platform FROM post_readings WHERE deleted AND written > {since:UInt64})",
+            since=since,
+        )
         # Not the cancelling rows, which hold nothing and tell the detector what to count again.
-        for table in posts.POST_TABLES:
-            store.delete(table, f"NOT deleted AND (id, platform) IN ({gone})")
-        store.delete("dead_letters", "hasAny(marks, (SELECT groupArray(mark) FROM forgotten))")
+        where = "NOT deleted AND (id, platform) IN {keys:Array(Tuple(String, String))}"
+        for start in range(0, len(gone), _AT_ONCE):
+            for table in posts.POST_TABLES:
+                store.delete(table, where, keys=[tuple(key) for key in gone[start : start + _AT_ONCE]])
+        marks = store.column(
+            "SELECT DISTINCT mark FROM forgotten WHERE mark IN (SELECT arrayJoin(marks) FROM dead_letters)"
+        )
+        store.delete("dead_letters", "hasAny(marks, {marks:Array(UInt64)})", marks=marks)
         store.save_progress({"purged": until})
 
 

@@ -69,7 +69,12 @@ def write(store: Store, batch: Sequence[Tagged], reader: str, today: date) -> in
             if before:
                 superseded[post_key] = before
             expires = before.expires if before else today + RETENTION
-            row = {"id": post.id, "platform": post.platform, "time": post.time, "written": written}
+            row: dict[str, Any] = {
+                "id": post.id,
+                "platform": post.platform,
+                "time": post.time,
+                "written": written,
+            }
             tables["post_readings"].append(row | _readings(tagged))
             row["expires"] = expires
             tables["post_keys"].append(row | {"digest": digest(store, post, reader)})

@@ -74,7 +74,10 @@ class Store:
             self._connection.call("insert", table, columns, [[row[name] for name in columns] for row in rows])
 
     def delete(self, table: str, where: str, **parameters: Any) -> None:
-        """Rewrites the parts that hold matching rows, so that they leave the disk too."""
+        """Rewrites the parts that hold matching rows, so that they leave the disk too.
+
+        `where` may hold no subquery: the rewrite runs outside this session, and would block the table.
+        """
         if self.rows(f"SELECT 1 FROM {table} WHERE {where} LIMIT 1", **parameters):
             self.execute(f"ALTER TABLE {table} DELETE WHERE {where}", **parameters)
 
@@ -92,9 +95,8 @@ class Store:
         """A value for a `written` column, later than any before it even if the clock was put back."""
         with self._stamping:
             if not self._stamp:
-                self._stamp = self.column(
-                    "SELECT greatest((SELECT max(written) FROM post_keys), (SELECT max(written) FROM progress))"
-                )[0]
+                tables = ("post_keys", "progress")
+                self._stamp = max(self.column(f"SELECT max(written) FROM {table}")[0] for table in tables)
             self._stamp = max(time.time_ns(), self._stamp + 1)
             return self._stamp
 

@@ -27,8 +27,8 @@ LEAST_DISPERSION = 0.01  # No share is steadier than a tenth either way.
 
 # False alerts a year, per author and day in that year, per unit of chance. Measured on a real stream with
 # its dates shuffled (docs/detection.md). There are far fewer stressors than phrases to raise one.
-PHRASE_TESTS = 10.0
-STRESSOR_TESTS = 1.0
+PHRASE_TESTS = 100.0
+STRESSOR_TESTS = 30.0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streams.words import phrase_id, read_phrases, scrub, spellings
+
+
+@pytest.mark.parametrize(
+    "private",
+    ["@someone", "@some.one@example.social", "u/some_one", "some.one@example.org", "https://example.org/a?b=c",
+     "www.example.org", "example.com/someone", "+1 (555) 010-2030", "555-010-2030", "[link]"],
+)  # fmt: skip
+def test_what_could_identify_someone_is_no_phrase(private):
+    assert read_phrases(f"I'm so worried about {private}", []).all == ()
+
+
+@given(st.text())
+def test_scrubbing_keeps_every_offset(text):
+    assert len(scrub(text)) == len(text)
+
+
+@given(st.text("abs 1'.@/é😀\n", max_size=60))
+def test_every_phrase_can_be_spelt_again_from_its_text(text):
+    phrases = read_phrases(text, [(0, len(text) // 2)])
+    assert set(phrases.cued) <= set(phrases.all)
+    assert all(list(spellings(text, phrase)) for phrase in phrases.all)
+
+
+@pytest.mark.parametrize(
+    ("text", "cued"),
+    [
+        ("I can't stop worrying about the zorblat", True),
+        ("Freaking out over this whole Zorblat thing", True),
+        ("The zorblats are really stressing me out", True),
+        ("ZORBLAT19 keeps me up at night", True),
+        ("I’m not worried about the zorblat", False),
+        ("The zorblat isn't stressing me", False),
+        ("Stressed about rent. Played zorblat to relax", False),
+        ("Worried about rent and glad of the zorblat", False),
+    ],
+)
+def test_a_cause_is_told_from_a_mention(text, cued):
+    phrases = read_phrases(text, [])
+    assert phrase_id("zorblat") in phrases.all
+    assert (phrase_id("zorblat") in phrases.cued) == cued
+
+
+def test_copies_differ_only_in_links_handles_numbers_and_case():
+    texts = ["Rent is due, 3 days! @a example.com/1", "rent is due 14 days @b", "Rent is late, 3 days!"]
+    first, copy, other = (read_phrases(text, []).fingerprint for text in texts)
+    assert first == copy != other
