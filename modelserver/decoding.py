@@ -1,23 +1,30 @@
 """Logits to readings: spans with their categories and scores, and the post-level heads."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
-from modelserver.bundle import Bundle, Floats
+from modelserver.bundle import Floats
 from modelserver.crf import Crf
 from modelserver.heads import CATEGORY_COLUMNS, POST_COLUMNS, POST_HEADS, TAG_COLUMNS, log_odds, sigmoid
 from modelserver.readings import CATEGORIES, SEVERITIES, WELLNESS, Clinical, Reading, Span
 from modelserver.tokens import Encoded, Ints
 
 _DIGITS = 4
+# BERT drops control characters, loose accents and the like. As words, they get the next word's logits.
+_VISIBLE = re.compile(
+    r"[^\s\x00-\x1f\x7f-\x9f\xad\u0300-\u036f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ud800-\uf8ff"
+    r"\ufe00-\ufe0f\ufeff\ufffd]"
+)
 
 
 class Decoder:
-    def __init__(self, bundle: Bundle) -> None:
-        self._crf = Crf(*(bundle.weights[f"crf.{part}"] for part in ("start", "transitions", "end")))
-        self._slope, self._intercept = bundle.weights["calibration"].tolist()
+    def __init__(self, weights: Mapping[str, Floats]) -> None:
+        """Take the `crf.*` and `calibration` tensors of a bundle's weights."""
+        self._crf = Crf(*(weights[f"crf.{part}"] for part in ("start", "transitions", "end")))
+        self._slope, self._intercept = weights["calibration"].tolist()
 
     def decode(self, texts: Sequence[str], posts: Sequence[Encoded], logits: Floats) -> list[Reading]:
         """Read posts of at least one word each, whose words' logits lie end to end."""
@@ -39,7 +46,9 @@ class Decoder:
             scores.round(_DIGITS).tolist(),
             strict=True,
         ):
-            spans[post].append(Span(start, end, texts[post][start:end], category, score))
+            if visible := _VISIBLE.search(texts[post], start, end):
+                start = visible.start()
+                spans[post].append(Span(start, end, texts[post][start:end], category, score))
         return _post_readings(logits, lengths, spans)
 
 

@@ -8,7 +8,7 @@ import pycld2
 
 _NOT_LANGUAGE = re.compile(r"https?://\S+|www\.\S+|[@#][A-Za-z0-9_]+")
 _LATIN_WORD = re.compile("[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]{2,}")
-_OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u036f\u1d00-\u1eff]")
+_OTHER_SCRIPT = re.compile(r"(?:[^\W\d_\x00-\u036f\u1d00-\u1eff]|[\u0900-\u0dff]){2,}")
 _FEWEST_WORDS = 6  # In fewer, CLD2 takes slang and typos for Danish or Frisian.
 _FEWEST_SIGNS = 5  # Letters of another script. Beside English words, fewer are a face: ¯\_(ツ)_/¯.
 _LEAST_PERCENT = 20
@@ -17,12 +17,13 @@ _LIKE_ENGLISH = {"sco": "en"}  # What CLD2 calls Scots is nearly always informal
 
 def readable(text: str, languages: Collection[str]) -> bool:
     """False if the post is long enough to tell, and hardly any of it is in one of `languages`."""
-    if not _is_foreign(text, languages, guess=not text.isascii()):
+    prose = _NOT_LANGUAGE.sub(" ", text)
+    if not _is_foreign(prose, languages, guess=not prose.isascii()):
         return True
     # Few posts get this far, so only they pay for a closer look.
-    prose = _NOT_LANGUAGE.sub(" ", unicodedata.normalize("NFKC", text))
-    words, signs = _LATIN_WORD.findall(prose), _OTHER_SCRIPT.findall(prose)
-    if len(signs) > 2 * len(words) + 1 and (len(set(signs)) >= _FEWEST_SIGNS or not words):
+    prose = unicodedata.normalize("NFKC", prose)
+    words, signs = _LATIN_WORD.findall(prose), "".join(_OTHER_SCRIPT.findall(prose))
+    if len(signs) > 2 * len(words) and (len(set(signs)) >= _FEWEST_SIGNS or not words):
         return not _is_foreign(prose, languages, guess=True)
     return len({word.lower() for word in words}) < _FEWEST_WORDS or not _is_foreign(
         prose, languages, guess=False

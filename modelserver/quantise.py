@@ -10,7 +10,7 @@ from modelserver.bundle import Floats
 Tensors = dict[str, NDArray[Any]]
 
 _SMOOTHING = (0.0, 0.25, 0.5, 0.75)
-_TINY = 1e-12
+_TINY = 1e-8
 
 
 class Inputs(NamedTuple):

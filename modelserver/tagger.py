@@ -33,7 +33,7 @@ class Tagger:
         self.card = bundle.card
         self.model_id = bundle.model_id
         self._splitter = bundle.splitter()
-        self._decoder = Decoder(bundle)
+        self._decoder = Decoder(bundle.weights)
         self._runtime = (
             Runtime(bundle, precision, threads)
             if precision

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Regex, Tokenizer, pre_tokenizers
 
 Ints = NDArray[np.int64]
 
@@ -50,6 +50,10 @@ class Splitter:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # A literal "<mask>" or "[SEP]" in a post is only text.
+        if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.BertPreTokenizer):
+            # BERT would read "rent😭" as one unknown word, and so lose "rent".
+            emoji = pre_tokenizers.Split(Regex(r"[\p{So}\p{Sk}]+"), "isolated")
+            tokenizer.pre_tokenizer = pre_tokenizers.Sequence([emoji, tokenizer.pre_tokenizer])
         self.tokenizer = tokenizer
         self.window = window
         self.overlap = overlap
