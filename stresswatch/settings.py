@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from streams.delivery.routes import Route
@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     false_alerts_per_year: float = Field(6, gt=0, le=365)
     clinical: bool = False
     routes: list[Route] = []
+    console_password: SecretStr | None = None
 
     @field_validator("data")
     @classmethod
