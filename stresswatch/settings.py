@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDi
 
 from streams.delivery.routes import Route
 from streams.errors import InputError
+from warehouse.store import Store
 
 DEFAULT_FILE = Path("stresswatch.toml")
 
@@ -33,6 +34,9 @@ class Settings(BaseSettings):
     @classmethod
     def _expand_home(cls, data: Path) -> Path:
         return data.expanduser()
+
+    def open_store(self, *, create: bool = True) -> Store:
+        return Store(self.data, create=create)
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
