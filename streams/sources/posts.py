@@ -27,6 +27,11 @@ from warehouse.records import Deletion, Post, Reject
 
 _NOBODY = frozenset({"[deleted]", "[removed]", "None", "nan", "NaN", "NA", "N/A", "null", "NULL"})
 _TOO_LONG = f"the text is longer than the limit of {limits.POST_CHARACTERS:,} characters"
+_NO_TIME = "no time was found; name its column with --column time=NAME"
+_ROUNDED_IDS = (
+    "Warning: a spreadsheet has rounded some ids, as in 1.29E+18. Those posts got ids from their content, "
+    "so they are kept apart but will not match the same posts from another export."
+)
 _RAW_CHARACTERS = 1_000_000
 _LAYOUTS = 1024
 
@@ -35,20 +40,22 @@ class Layout:
     """How records with one set of keys are read."""
 
     def __init__(self, keys: tuple[str, ...], columns: Mapping[str, str]) -> None:
+        self.keys = keys
         self.shape, self.paths = find_fields(keys, columns)
         self.wrapped = not envelopes.MARKS.isdisjoint(keys)
         # Reddit leaves the text out of some removed posts.
         self.has_text = "text" in self.paths or "title" in self.paths or self.shape.platform == "reddit"
+        self.has_time = "time" in self.paths or "day" in self.paths
         self.as_written = self.shape.verbatim and "title" not in self.paths
         names = [path[-1].lower() for field in ("time", "day") for path in self.paths.get(field, ())]
         self.zone = UTC if any("utc" in name for name in names) else self.shape.zone
         places = [self.paths.get(field, []) for field in FIELDS]
-        self._keys: list[Any] = [paths[0][0] if paths else None for paths in places]
+        self._picked: list[Any] = [paths[0][0] if paths else None for paths in places]
         self._searched = [(i, paths) for i, paths in enumerate(places) if sum(map(len, paths)) > 1]
 
     def pick(self, record: dict[str, Any]) -> list[Any]:
         """The record's values, in the order of FIELDS."""
-        values = list(map(record.get, self._keys))
+        values = list(map(record.get, self._picked))
         for index, paths in self._searched:
             values[index] = _first(record, paths)
         return values
@@ -77,6 +84,7 @@ class PostReader:
         self._source, self._options, self._note, self._reread = source, options, note, reread
         self._times = Times(options, note, self._survey)
         self._layouts: dict[tuple[str, ...], Layout] = {}
+        self._latest = Layout((), {})
         self.first_layout: Layout | None = None
 
     def read(self, rows: Iterable[Row]) -> Iterator[Record]:
@@ -131,10 +139,13 @@ class PostReader:
 
     def _layout(self, record: dict[str, Any]) -> Layout:
         keys = tuple(record)
+        if keys == self._latest.keys:  # Cheaper than hashing them.
+            return self._latest
         if (layout := self._layouts.get(keys)) is None:
             if len(self._layouts) >= _LAYOUTS:
                 self._layouts.clear()
             layout = self._layouts[keys] = Layout(keys, self._options.columns)
+        self._latest = layout
         return layout
 
     def _has_text(self, record: dict[str, Any]) -> bool:
@@ -154,63 +165,62 @@ class PostReader:
         return Reject(self._source, line, record.reason if isinstance(record, Unreadable) else reason, raw)
 
     def _post(self, record: dict[str, Any], layout: Layout) -> Post:
-        (post_id, text, title, when, day, author, community, language, platform, *counts, repost) = (
-            layout.pick(record)
-        )
+        (
+            post_id,
+            text,
+            title,
+            when,
+            day,
+            author,
+            community,
+            language,
+            platform,
+            comments,
+            likes,
+            reposts,
+            repost,
+        ) = layout.pick(record)
         shape, options = layout.shape, self._options
         text = _text(text, title, layout)
         post_id = identifier(post_id, "id")
-        author = identifier(author, "author") if author and not isinstance(author, dict) else ""
+        author = identifier(author, "author") if author and type(author) is not dict else ""
         if author in _NOBODY:
             author = ""
         community = identifier(community, "community") if community else ""
-        if isinstance(language, list):
+        if type(language) is list:
             language = next(iter(language), "")
-        platform = identifier(platform, "platform").lower() if platform else ""
-        written, time = self._time(when if day is None else with_day(when, day), post_id, layout)
-        if is_rounded(post_id):
-            self._note(
-                "Warning: a spreadsheet has rounded some ids, as in 1.29E+18. Those posts got ids from their "
-                "content, so they are kept apart but will not match the same posts from another export."
-            )
-            post_id = ""
-        elif not post_id:
-            self._note("Posts without an id got one from their content.")
-        if not post_id:
-            stamp = written and (written.astimezone(UTC) if written.tzinfo and time else written)
-            clock = stamp.replace(tzinfo=None).isoformat() if stamp else ""
-            post_id = xxh3_128_hexdigest("\0".join((clock, author, community, text)).encode())
-        comments, likes, reposts = [value if value is None else self._count(value) for value in counts]
-        return Post(
-            id=post_id,
-            text=text,
-            time=time,
-            platform=platform or options.platform or shape.platform,
-            community=community or options.community or "",
-            author=author if shape is OWN else author.removeprefix("@"),
-            language=language_code(identifier(language, "language")) if language else "",
-            comments=comments,
-            likes=likes,
-            reposts=reposts,
-            is_repost=text.startswith("RT @") or (repost is not None and is_set(repost)),
-        )
-
-    def _time(self, value: Any, post_id: str, layout: Layout) -> tuple[datetime | None, datetime | None]:
-        """The time as written and in UTC."""
+        written: datetime | None
+        time: datetime | None
         try:
-            if value is None or value == "":
-                known = "time" in layout.paths or "day" in layout.paths
-                raise BadValueError(
-                    "the time is empty" if known else "no time was found; add --column time=NAME"
-                )
-            written = self._times.read(value)
-            return written, self._times.in_utc(
-                written, layout.zone, post_id if layout.shape.zone_in_ids else None
-            )
+            when = when if day is None else with_day(when, day)
+            if when is None or when == "":
+                raise BadValueError("the time is empty" if layout.has_time else _NO_TIME)
+            written = self._times.read(when)
+            time = self._times.in_utc(written, layout.zone, post_id if shape.zone_in_ids else None)
         except (BadValueError, InputError):
-            if self._options.need_time:
+            if options.need_time:
                 raise
-            return None, None
+            written = time = None
+        if not post_id.isalnum() and (not post_id or is_rounded(post_id)):
+            self._note(_ROUNDED_IDS if post_id else "Posts without an id got one from their content.")
+            # The time as written, so that a second run with the right --time-zone adds no post.
+            clock = time if written and written.tzinfo else written
+            stamp = clock.replace(tzinfo=None).isoformat() if clock else ""
+            post_id = xxh3_128_hexdigest("\0".join((stamp, author, community, text)).encode())
+        # By position, which is much the faster here.
+        return Post(
+            post_id,
+            text,
+            time,
+            identifier(platform, "platform").lower() if platform else options.platform or shape.platform,
+            community or options.community or "",
+            author if shape is OWN else author.removeprefix("@"),
+            language_code(identifier(language, "language")) if language else "",
+            None if comments is None else self._count(comments),
+            None if likes is None else self._count(likes),
+            None if reposts is None else self._count(reposts),
+            text[:4] == "RT @" or (repost is not None and is_set(repost)),
+        )
 
     def _count(self, value: Any) -> int | None:
         try:

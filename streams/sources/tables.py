@@ -84,9 +84,11 @@ def _named(rows: Iterator[Row]) -> Iterator[Row]:
     width = len(names)
     for number, cells, raw in rows:
         if isinstance(cells, list):
-            if not any(map(str.strip, cells)) or cells == header:
+            if not ((cells and cells[0].strip()) or "".join(cells).strip()) or cells == header:
                 continue
-            if len(cells) == width or (len(cells) > 1 and not any(map(str.strip, cells[width:]))):
+            if len(cells) == width:
+                cells = dict(zip(names, cells))  # noqa: B905 (a keyword slows this hot call)
+            elif len(cells) > 1 and not "".join(cells[width:]).strip():
                 cells = dict(zip(names, cells + [""] * (width - len(cells)), strict=False))
             else:
                 cells = Unreadable(f"the row has {len(cells)} cells and the header has {width}")

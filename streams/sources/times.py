@@ -11,8 +11,6 @@ from streams.errors import InputError
 from streams.sources.base import ReadOptions
 from streams.sources.values import BadValueError
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_END = datetime(2106, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _TWEET_EPOCH = datetime(2010, 11, 4, 1, 42, 54, 657_000)
 _QUARTER_HOUR = timedelta(minutes=15)
@@ -32,7 +30,7 @@ _ZONE_NAMES = {
 
 _OFFSET = r"(?:UTC|GMT)? ?([+-])(\d\d?):?(\d\d)?"
 _CLOCK = re.compile(
-    r"T?(?<![\d+])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:\s*([AaPp])\.?\s?[Mm]\b\.?)?"
+    r"T?(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:\s*([AaPp])\.?\s?[Mm]\b\.?)?"
     rf"\s*(?P<zone>{_OFFSET}|Z\b|UTC|[A-Z]{{2,3}}T\b)?"
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?|\d\.\d{9,}[eE]\+?\d+")
@@ -86,10 +84,10 @@ class Times:
         try:
             if isinstance(value, str):
                 return self._read_text(value.strip())
+            if type(value) in (int, float):
+                return self._read_number(value)
             if isinstance(value, date):
                 return datetime.fromisoformat(value.isoformat())  # Also makes a pandas Timestamp plain.
-            if isinstance(value, int | float):
-                return self._read_number(value)
         except (ValueError, OverflowError, OSError):
             pass
         raise BadValueError(_NOT_A_TIME)
@@ -107,9 +105,9 @@ class Times:
                 hint = "" if self._zone or usual is UTC else " Use --time-zone to name another."
                 self._note(f"Times without a zone were read as {zone}{why}.{hint}")
             written = datetime.combine(written, written.time(), zone)
-        if not _EPOCH <= written < _END:
-            raise BadValueError("the time is not between 1970 and 2105")
-        return written.astimezone(UTC)
+        if 1 < written.year < 9999 and 1970 <= (moment := written.astimezone(UTC)).year <= 2105:
+            return moment
+        raise BadValueError("the time is not between 1970 and 2105")
 
     def _zone_by_tweets(self, written: datetime, tweet_id: str) -> tzinfo | None:
         self._tweet_zone = _zone_of_tweet(written, tweet_id) or self._tweet_zone
@@ -141,24 +139,20 @@ class Times:
     def _read_text(self, text: str) -> datetime:
         if len(text) > 100:
             raise ValueError
-        if text[4:5] == "-":
+        if text[4:5] == "-" or text[8:9] == "T":
             try:
                 return datetime.fromisoformat(text)
             except ValueError:
                 pass
-        clock = _CLOCK.search(text)
-        if clock is None:
+        if (colon := text.find(":")) < 0:
             if _NUMBER.fullmatch(text):
                 return self._read_number(float(text.replace(",", ".")))
-            if re.fullmatch(r"\d{8}T\d{4}.*", text):
-                return datetime.fromisoformat(text)
             return datetime.combine(self._date(text), time())
-        hours, minutes, seconds, fraction, half, name = clock.group(1, 2, 3, 4, 5, "zone")
-        hour = int(hours) % 12 + 12 * (half in "Pp") if half and int(hours) <= 12 else int(hours)
-        micros = int(fraction[:6].ljust(6, "0")) if fraction else 0
-        day = self._date(text[: clock.start()] + " " + text[clock.end() :])
-        written = datetime(day.year, day.month, day.day, hour, int(minutes), int(seconds or 0), micros)
-        return self._in_named_zone(written, name) if name else written
+        # A file has few days and few times of day, so each half is read once and cached.
+        hour = max(colon - 2 if text[colon - 2 : colon].isdigit() else colon - 1, 0)
+        clock, zone, rest = _read_clock(text[hour:])
+        written = datetime.combine(self._date(text[:hour] + rest), clock)
+        return self._in_named_zone(written, zone) if zone else written
 
     def _in_named_zone(self, written: datetime, name: str) -> datetime:
         if self._zone:
@@ -175,7 +169,7 @@ class Times:
             raise ValueError from None
 
     def _read_date(self, text: str) -> date:
-        text = text.strip(" ,\u00a0")
+        text = text.strip(" ,\u00a0").removesuffix("T")
         numeric = _NUMERIC_DATE.fullmatch(text)
         if not numeric:
             return _date_in_words(text)
@@ -207,6 +201,18 @@ class Times:
             f"the date {ambiguous[0]} may have its day or its month first. "
             "Add --date-order dmy or --date-order mdy."
         )
+
+
+@lru_cache(maxsize=4096)
+def _read_clock(text: str) -> tuple[time, str | None, str]:
+    """The time of day that opens the text, the name of its zone, and what follows."""
+    clock = _CLOCK.match(text)
+    if clock is None:
+        raise ValueError
+    hours, minutes, seconds, fraction, half, zone = clock.group(1, 2, 3, 4, 5, "zone")
+    hour = int(hours) % 12 + 12 * (half in "Pp") if half and int(hours) <= 12 else int(hours)
+    micros = int(fraction[:6].ljust(6, "0")) if fraction else 0
+    return time(hour, int(minutes), int(seconds or 0), micros), zone, text[clock.end() :]
 
 
 def _order_shown(numeric: re.Match[str]) -> str | None:

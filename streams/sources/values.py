@@ -17,7 +17,7 @@ _REMOVED = re.compile(
     r"\s*\[ ?(?:removed|deleted)(?: by [^\]]{1,200}| in response to [^\]]{1,200})? ?\]\s*", re.I
 )
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d|\d\.\d+[eE]\d\d|\d{16,}\.0")
-_WHOLE = re.compile(r"\d+\.0")
+_WHOLE = re.compile(r"\d{1,15}\.0")
 _GROUPED = re.compile(r"-?\d{1,3}(?:[,. ']\d{3})+")
 _SCALES = {"k": 1e3, "m": 1e6, "万": 1e4}
 _LANGUAGES = {
@@ -90,15 +90,18 @@ def identifier(value: Any, field: str) -> str:
         value = str(value)
     if len(value) > limits.NAME_CHARACTERS:
         raise BadValueError(f"the {field} is longer than the limit of {limits.NAME_CHARACTERS:,} characters")
-    if value.isascii() and value.isalnum():
-        return value
-    value = unicodedata.normalize("NFC", encodable(value)).strip().removeprefix('="').strip("\"'")
-    return value[:-2] if len(value) < 18 and _WHOLE.fullmatch(value) else value
+    if value.isascii():
+        if value.isalnum():
+            return value
+    else:
+        value = unicodedata.normalize("NFC", encodable(value))
+    value = value.strip().removeprefix('="').strip("\"'")
+    return value[:-2] if value[-2:] == ".0" and _WHOLE.fullmatch(value) else value
 
 
 def is_rounded(post_id: str) -> bool:
     """Whether a long id went through a float, and so may now stand for several posts."""
-    return not post_id.isalnum() and bool(_ROUNDED.fullmatch(post_id))
+    return bool(_ROUNDED.fullmatch(post_id))
 
 
 @lru_cache(maxsize=1024)
@@ -110,16 +113,16 @@ def language_code(language: str) -> str:
 def count(value: Any) -> int | None:
     """A count of likes or the like. Raises ValueError where the value is neither a count nor empty."""
     if isinstance(value, str):
-        if value.isdecimal():
-            value = int(value)
-        elif not (text := unicodedata.normalize("NFKC", value).strip().lower()):
+        if value.isdecimal() and len(value) < 19:
+            return int(value)
+        if not (text := unicodedata.normalize("NFKC", value).strip().lower()):
             return None
-        elif _GROUPED.fullmatch(text):
+        if _GROUPED.fullmatch(text):
             value = int(re.sub(r"[,. ']", "", text))
         else:
             scale = _SCALES.get(text[-1])
             value = float(text[:-1].replace(",", ".")) * scale if scale else float(text)
-    elif value is None or isinstance(value, bool | list | dict):  # Reddit's `likes` is the reader's vote.
+    elif value is None or type(value) in (bool, list, dict):  # Reddit's `likes` is the reader's vote.
         return None
     if not -(2**63) < value < 2**63:
         raise ValueError
