@@ -11,6 +11,7 @@ from warehouse.records import Reject
 from warehouse.store import Store
 
 _FIELD = re.compile(r"""[^"',;:|\t\r\n{}\[\]]{1,200}""")
+_EXPIRING = ("post_texts", "post_clinical", "dead_letters")
 _AT_ONCE = 1000  # Keys in one deletion, whose text has a limit.
 
 
@@ -97,6 +98,7 @@ def purge(store: Store) -> None:
             "SELECT DISTINCT mark FROM forgotten WHERE mark IN (SELECT arrayJoin(marks) FROM dead_letters)"
         )
         store.delete("dead_letters", "hasAny(marks, {marks:Array(UInt64)})", marks=marks)
+        _sweep(store)
         store.save_progress({"purged": until})
 
 
@@ -104,11 +106,21 @@ def expire(store: Store, today: date) -> None:
     """Drops the text, authors, wordings and dead letters that were read in 30 days ago or more."""
     due = store.rows(
         "SELECT DISTINCT table, partition_id FROM system.parts WHERE database = currentDatabase() AND active"
-        " AND table IN ('post_texts', 'post_clinical', 'dead_letters') AND max_date <= {today:Date}",
+        " AND table IN {tables:Array(String)} AND max_date <= {today:Date}",
+        tables=list(_EXPIRING),
         today=today,
     )
     for table, partition in due:
         store.execute(f"ALTER TABLE {table} DROP PARTITION ID '{partition}'")
+
+
+def _sweep(store: Store) -> None:
+    """Removes the files of rewritten parts now, which ClickHouse otherwise leaves for later.
+
+    No statement does just that, but dropping a partition does it too, and no text expired in 1970.
+    """
+    for table in _EXPIRING:
+        store.execute(f"ALTER TABLE {table} DROP PARTITION ID '19700101'")
 
 
 def _remember(store: Store, names: Sequence[str], *, is_author: bool) -> None:

@@ -21,17 +21,24 @@ BLOCK_AUTHORS = 20_000
 
 
 def close_windows(
-    store: Store, namer: Namer, sensitivity: Sensitivity, now: datetime, *, final: bool
+    store: Store,
+    namer: Namer,
+    sensitivity: Sensitivity,
+    now: datetime,
+    *,
+    final: bool,
+    watermark: datetime | None = None,
 ) -> None:
     """Brings counts and alerts up to date with the stored posts. `final` says that the input has ended.
 
-    Progress is saved last, and every step can be repeated, so a crash anywhere changes nothing.
+    No window closes that ends after the `watermark`, if there is one. Progress is saved last, and every step can be repeated, so a crash anywhere changes nothing.
     """
     with store.writing():
         closed = int(store.progress().get("closed", 0))
         # A post dated in the future is kept, but does not move the clock.
         sql = "SELECT max(time) FROM post_readings WHERE time <= {now:DateTime64(3, 'UTC')}"
         latest = store.column(sql, now=now)[0] - (timedelta() if final else LATENESS)
+        latest = min(latest, watermark or latest)
         horizon = max(closed, int(latest.timestamp()) // HOUR * HOUR)
         if horizon == closed and not final:
             return
