@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from modelserver.bioes import BEGIN, END, INSIDE, OUTSIDE
-from modelserver.bundle import Bundle
 from modelserver.decoding import Decoder
 from modelserver.heads import POST_HEADS, POST_WIDTH
 from modelserver.readings import SEVERITIES, Reading
@@ -75,7 +74,7 @@ class _Reader:
     def readings(self) -> list[Reading]:
         names = ("crf.start", "crf.transitions", "crf.end")
         weights = {name: x.cpu().numpy() for name, x in zip(names, self._network.transitions(), strict=True)}
-        decoder = Decoder(Bundle(None, None, "", weights | {"calibration": np.array([1, 0])}))
+        decoder = Decoder(weights | {"calibration": np.array([1, 0])})
         decoded = iter(decoder.decode(self._texts, self._posts, self._unbiased + self._biases()))
         return [next(decoded) if worded else Reading() for worded in self._worded]
 
