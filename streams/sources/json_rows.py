@@ -58,9 +58,9 @@ def document_rows(chunks: Iterator[str], first_line: int) -> Iterator[Row]:
         except RecursionError:
             raise InputError(f"line {line}: {TOO_DEEP.reason}. Export the posts again.") from None
         except ValueError as error:
-            # Most often the value is only incomplete. Doubling what is held keeps the retries linear.
+            # Most often the value is only incomplete. Multiplying what is held keeps the retries linear.
             rest = text[start:]
-            if more := _take(chunks, min(len(rest), limits.RECORD_CHARACTERS - len(rest)) + 1):
+            if more := _take(chunks, min(7 * len(rest), limits.RECORD_CHARACTERS - len(rest)) + 1):
                 text, start = rest + more, 0
                 continue
             if not rest:

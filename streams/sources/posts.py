@@ -1,8 +1,10 @@
 """From decoded rows, whatever their format and shape, to validated posts."""
 
 import json
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from xxhash import xxh3_128_hexdigest
@@ -34,6 +36,7 @@ _ROUNDED_IDS = (
 )
 _RAW_CHARACTERS = 1_000_000
 _LAYOUTS = 1024
+_SPELLINGS = 10_000
 
 
 class Layout:
@@ -85,6 +88,8 @@ class PostReader:
         self._times = Times(options, note, self._survey)
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._latest = Layout((), {})
+        self._spellings: dict[str, str] = {}
+        self._community = lru_cache(_SPELLINGS)(self._spelling)
         self.first_layout: Layout | None = None
 
     def read(self, rows: Iterable[Row]) -> Iterator[Record]:
@@ -116,6 +121,10 @@ class PostReader:
 
     def _begin(self, layout: Layout) -> None:
         self.first_layout = layout
+        if "title" in layout.paths and "text" not in layout.paths:
+            self._note(
+                "The first post has a title and no text. If there is one, name it with --column text=NAME."
+            )
         for field, name in self._options.columns.items():
             if name and field not in layout.paths:
                 self._note(f"Warning: the first post has no column {name!r}. Check --column.")
@@ -186,7 +195,7 @@ class PostReader:
         author = identifier(author, "author") if author and type(author) is not dict else ""
         if author in _NOBODY:
             author = ""
-        community = identifier(community, "community") if community else ""
+        community = self._community(identifier(community, "community")) if community else ""
         if type(language) is list:
             language = next(iter(language), "")
         written: datetime | None
@@ -221,6 +230,15 @@ class PostReader:
             None if reposts is None else self._count(reposts),
             text[:4] == "RT @" or (repost is not None and is_set(repost)),
         )
+
+    def _spelling(self, community: str) -> str:
+        """The file's first spelling of a community, so that `UNI` and `uni` are not counted apart."""
+        if len(self._spellings) >= _SPELLINGS:
+            self._spellings.clear()
+        key = unicodedata.normalize("NFKC", community).casefold().rstrip(".")
+        if (first := self._spellings.setdefault(key, community)) != community:
+            self._note("Communities that differ only in letter case or form took their first spelling.")
+        return first
 
     def _count(self, value: Any) -> int | None:
         try:

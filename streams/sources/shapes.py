@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta, timezone, tzinfo
 
 from streams.errors import InputError
+from streams.sources import limits
 
 # Each field's names, the likeliest first. Case, spaces and punctuation do not count, and a dot also
 # leads into a nested object. `day` is a date column beside a column that holds only the time of day.
@@ -13,7 +14,8 @@ USUAL_NAMES = {
     "id": "id_str tweet_id id post_id status_id submission_id message_id uri mid 微博id",
     "text": "note_tweet.text extended_tweet.full_text record.text full_text text selftext body "
     "content raw_content message post_text tweet_text post_body post_content "
-    "text_content message_text tweet post comment caption sentence 微博正文 正文 微博内容 评论内容 内容",
+    "text_content message_text tweet post comment caption sentence 微博正文 正文 微博内容 评论内容 内容 "
+    "description",
     "title": "title post_title submission_title headline spoiler_text 标题",
     "time": "record.createdAt created_utc time_utc timestamp_utc datetime_utc created_at_utc date_utc time "
     "created_at timestamp datetime created created_time create_time creation_time created_on published_at "
@@ -145,6 +147,7 @@ def _bare(name: str) -> str:
 
 def find_fields(keys: Sequence[str], columns: Mapping[str, str]) -> tuple[Shape, dict[str, list[Path]]]:
     """The shape of a record with these keys, and where each of its fields may be. `columns` overrules."""
+    keys = keys[: limits.COLUMNS]
     by_name = {_bare(key): key for key in reversed(keys) if len(key) <= 200}
     if {"id", "time", "text"} <= set(keys):
         shape = OWN
@@ -179,7 +182,7 @@ def find_fields(keys: Sequence[str], columns: Mapping[str, str]) -> tuple[Shape,
 
 def header_score(cells: Sequence[str], columns: Mapping[str, str]) -> int:
     """0 for a row that cannot be a header of posts, and at least CLEAR_HEADER for one that surely is."""
-    found = find_fields(cells[:2000], columns)[1]
+    found = find_fields(cells, columns)[1]
     flat = {name: paths[-1][0] for name, paths in found.items() if len(paths[-1]) == 1}
     if "text" not in flat:
         return 0 if "text" in columns or "title" not in flat else min(len(flat), CLEAR_HEADER)

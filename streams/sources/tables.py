@@ -80,7 +80,8 @@ def _named(rows: Iterator[Row]) -> Iterator[Row]:
     """Turn the lists of cells under a header into records."""
     header = next(rows)[1]
     # Where a name repeats, the first column keeps it.
-    names = [name if name not in header[:i] else f"{name} ({i + 1})" for i, name in enumerate(header)]
+    first = {name: i for i, name in reversed(list(enumerate(header)))}
+    names = [name if first[name] == i else f"{name} ({i + 1})" for i, name in enumerate(header)]
     width = len(names)
     for number, cells, raw in rows:
         if isinstance(cells, list):
@@ -91,7 +92,7 @@ def _named(rows: Iterator[Row]) -> Iterator[Row]:
             elif len(cells) > 1 and not "".join(cells[width:]).strip():
                 cells = dict(zip(names, cells + [""] * (width - len(cells)), strict=False))
             else:
-                cells = Unreadable(f"the row has {len(cells)} cells and the header has {width}")
+                cells = Unreadable(f"the header has {width} cells and this row has {len(cells)}")
         yield number, cells, raw
 
 

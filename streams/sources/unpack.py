@@ -8,7 +8,6 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
-from zipfile import BadZipFile
 
 import webencodings
 
@@ -22,6 +21,8 @@ else:
 
 _CHUNK = 1 << 16
 _SMALL_FILE = 1 << 13  # Any file may unpack to as much as one of this size.
+_USUAL_RATIO = 20
+_HELD_CHUNKS = 128
 _MAGIC_BYTES = 10
 
 
@@ -32,13 +33,14 @@ class CountedFile:
         self._file, self._report = file, report
         self.head = b""
         self.consumed = 0
+        self.step = _CHUNK
         while len(self.head) < _MAGIC_BYTES and (more := file.read(_MAGIC_BYTES - len(self.head))):
             self.head += more
         self._unread = self.head
 
     def read(self, size: int) -> bytes:
         data, self._unread = self._unread[:size], self._unread[size:]
-        data = data or self._file.read(min(size, _CHUNK))
+        data = data or self._file.read(min(size, self.step))
         self.consumed += len(data)
         self._report(self.consumed)
         return data
@@ -68,15 +70,26 @@ def _decompressor(file: Any) -> io.BufferedIOBase | None:
 def byte_chunks(file: CountedFile) -> Iterator[bytes]:
     """The file's content, decompressed, each piece as soon as it has arrived."""
     decompressor = _decompressor(file)
-    read = decompressor.read1 if decompressor else file.read
+    if decompressor is None:
+        yield from iter(lambda: file.read(_CHUNK), b"")
+        return
+    file.step = _SMALL_FILE
+    held: list[bytes] = []
     unpacked = 0
     try:
-        while chunk := read(_CHUNK):
+        while chunk := decompressor.read1(_CHUNK):
             unpacked += len(chunk)
             check_ratio(file.consumed, unpacked)
-            yield chunk
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, BadZipFile) as error:
-        raise InputError(f"it cannot be read to its end ({error}). Copy or download it again.") from error
+            held.append(chunk)
+            # Reading ahead of what unpacks unusually well refuses a bomb before time is spent on it.
+            if unpacked <= _USUAL_RATIO * file.consumed or len(held) == _HELD_CHUNKS:
+                yield from held
+                held.clear()
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        yield from held
+        step = "Allow it 2 GiB, or unpack it first." if "memory" in str(error) else "Download it again."
+        raise InputError(f"it cannot be unpacked to its end ({error}). {step}") from error
+    yield from held
 
 
 def text_chunks(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:

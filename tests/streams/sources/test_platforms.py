@@ -176,6 +176,16 @@ def test_equal_ids_keep_their_platforms(read):
     assert [post.platform for post in posts] == ["reddit", "", "forum", "chat"]
 
 
+def test_a_community_keeps_its_first_spelling(read):
+    posts = read("text,community\na,Uni\nb, UNI \nc,ｕｎｉ\nd,work\n", need_time=False)
+    assert [post.community for post in posts] == ["Uni", "Uni", "Uni", "work"]
+
+
+def test_titles_alone_are_read_with_a_note(read):
+    posts = read("Title,Worry\nRent,due again\n", need_time=False)
+    assert posts[0].text == "Rent" and "--column text=NAME" in posts.notes
+
+
 def test_one_id_for_different_texts_is_a_warning(read):
     assert "share an id" in read("post_id,body\n1,a\n1,b\n", need_time=False).notes
 
