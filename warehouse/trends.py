@@ -1,0 +1,148 @@
+"""Counting posts and authors per hour, day and week, so that a panel need not read the posts.
+
+An interval that has gained, lost or changed a post is counted again from the stored posts, and its new rows
+replace the old ones. Nothing is ever added to, so a replay changes nothing.
+"""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from warehouse.counts import DAY, HOUR
+from warehouse.store import Store
+
+WEEK = 7 * DAY
+STEPS = (HOUR, DAY, WEEK)
+POSTS_AT_ONCE = 50_000  # Bounds the memory of one counting query, unless one interval holds more.
+SPARING_SHARE = 0.05  # Of the time, at most, that a sparing refresh takes.
+MOST_PAIRED = 8  # A post's first stressors, whose pairs are counted.
+
+_MONDAY = 3 * DAY  # Before the epoch: weeks start on one.
+_SECONDS = "toUnixTimestamp64Second(time)"
+_START = f"{_SECONDS} - positiveModulo({_SECONDS} + {_MONDAY}, {{step:UInt32}})"
+_WANTED = (
+    "time >= fromUnixTimestamp64Second({first:Int64}) AND time < fromUnixTimestamp64Second({end:Int64})"
+    f" AND {_START} IN {{starts:Array(Int64)}}"
+)
+_HEAD = "transform(%s, {merged:Array(UInt64)}, {heads:Array(UInt64)})"
+_KEY = "measure, community, subject, start, item, category"
+
+# A merged stressor is counted under its own id too, so that its authors are known if the merge is undone.
+_CELLS = f"""
+WITH arrayDistinct(arrayConcat(arrayMap(s -> {_HEAD % "s"}, stressors), stressors)) AS ids,
+    if({{step:UInt32}} = {WEEK}, arraySlice(ids, 1, {MOST_PAIRED}), []) AS paired,
+    ifNull(stress, 0) >= 0.5 AS is_stressed,
+    arrayConcat(wellness, arrayFilter((name, holds) -> holds,
+        ['posts', 'scored', 'stressed', 'tagged', 'unexplained'],
+        [true, stress IS NOT NULL, is_stressed, notEmpty(ids), is_stressed AND empty(ids)])) AS measures,
+    toUInt64(0) AS none
+SELECT start, place, author, arrayJoin(arrayConcat(
+    arrayFlatten(arrayMap(c -> arrayMap(m -> (m, none, none, c, ''), measures),
+        arrayDistinct(arrayConcat(['*'], categories)))),
+    arrayMap(s -> ('stressor', none, s, '*', ''), ids),
+    arrayFilter(pair -> pair.2 != pair.3,
+        arrayFlatten(arrayMap(a -> arrayMap(b -> ('pair', a, b, '*', ''), paired), paired))),
+    if({{step:UInt32}} = {WEEK}, worded, [])
+)) AS cell
+FROM (
+    SELECT id, platform, {_START} AS start, toString(community) AS place, stress, stressors,
+        CAST(wellness, 'Array(String)') AS wellness, CAST(categories, 'Array(String)') AS categories
+    FROM post_readings FINAL WHERE NOT is_repost AND {_WANTED}
+) AS reading
+LEFT JOIN (
+    SELECT id, platform, author, arrayDistinct(arrayMap(
+        (s, hash, text) -> ('wording', {_HEAD % "s"}, hash, '*', text), stressors, wording_ids, wordings
+    )) AS worded
+    FROM post_texts FINAL WHERE {_WANTED}
+) AS living USING (id, platform)"""
+
+# An expired post has no author. Such posts had at least the authors counted before, less one for each
+# other post counted then. The old rows also cancel whatever is no longer there.
+_RECOUNT = f"""
+INSERT INTO trend_counts
+SELECT {{step:UInt32}}, measure, community, subject, fromUnixTimestamp64Second(start), item, category,
+    if(heard >= {{floor:UInt32}}, max(text), ''), sum(counted) AS total,
+    least(total, greatest(sum(living), max(before).1 - greatest(0, max(before).2 - sum(expired)))) AS heard,
+    {{written:UInt64}}, total = 0
+FROM (
+    SELECT cell.1 AS measure, arrayJoin(arrayDistinct([place, '*'])) AS community, cell.2 AS subject, start,
+        cell.3 AS item, cell.4 AS category, cell.5 AS text, count() AS counted,
+        uniqExactIf(author, author != 0) AS living, countIf(author = 0) AS expired,
+        (toInt64(0), toInt64(0)) AS before
+    FROM ({_CELLS}) GROUP BY {_KEY}, text
+    UNION ALL
+    SELECT toString(measure), toString(community), subject, {_SECONDS},
+        arrayJoin(arrayDistinct([item, {_HEAD % "item"}])), toString(category), '', 0, 0, 0,
+        (toInt64(authors), toInt64(posts))
+    FROM trend_counts FINAL WHERE step = {{step:UInt32}} AND {_WANTED}
+) GROUP BY {_KEY}"""
+
+_SIZES = f"SELECT {_START} AS start, count() FROM post_readings WHERE %s GROUP BY start ORDER BY start"
+
+
+class _Counted(msgspec.Struct):
+    """How far a step is counted: the posts up to a stamp, under these merges. It rests until `due`."""
+
+    written: int = 0
+    merges: dict[int, int] = {}
+    due: float = 0.0
+
+
+def interval_start(seconds: int, step: int) -> int:
+    return seconds - (seconds + _MONDAY) % step
+
+
+def refresh(store: Store, floor: int, *, sparing: bool = False) -> None:
+    """Brings the counts up to date. A `sparing` call skips a step counted too lately for what it cost."""
+    with store.writing():
+        progress = store.progress()
+        merges = dict(
+            store.rows("SELECT id, merged_into FROM catalogue_entries FINAL WHERE merged_into != 0")
+        )
+        for step in STEPS:
+            name = f"trends {step}"
+            before = msgspec.json.decode(progress.get(name, "{}"), type=_Counted)
+            started, written = time.time(), store.stamp()
+            if sparing and started < before.due:
+                continue
+            moved = [stressor for stressor, _ in merges.items() ^ before.merges.items()]
+            if changed := _changed(store, step, before.written, moved):
+                values = {
+                    "floor": floor,
+                    "written": written,
+                    "merged": [*merges],
+                    "heads": [*merges.values()],
+                }
+                for starts in _chunks(store, step, changed):
+                    store.execute(_RECOUNT, **_span(step, starts), **values)
+            if changed or moved:
+                due = started + (time.time() - started) / SPARING_SHARE
+                store.save_progress({name: msgspec.json.encode(_Counted(written, merges, due)).decode()})
+
+
+def _changed(store: Store, step: int, since: int, moved: list[int]) -> list[int]:
+    where = "written > {since:UInt64}" + (" OR hasAny(stressors, {moved:Array(UInt64)})" if moved else "")
+    return store.column(_SIZES % where, step=step, since=since, moved=moved)
+
+
+def _chunks(store: Store, step: int, starts: list[int]) -> Iterator[list[int]]:
+    sizes = dict(
+        store.rows(_SIZES % "time >= fromUnixTimestamp64Second({first:Int64})", step=step, first=starts[0])
+    )
+    chunk: list[int] = []
+    room = POSTS_AT_ONCE
+    for start in starts:
+        # An interval takes room of its own, as the starts travel in the query.
+        size = sizes.get(start, 0) + 10
+        if chunk and size > room:
+            yield chunk
+            chunk, room = [], POSTS_AT_ONCE
+        chunk.append(start)
+        room -= size
+    yield chunk
+
+
+def _span(step: int, starts: list[int]) -> dict[str, Any]:
+    return {"step": step, "starts": starts, "first": starts[0], "end": starts[-1] + step}
