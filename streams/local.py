@@ -8,12 +8,14 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 
 import faust
+from faust.types import EventT
 
-from streams.agents import END, Agents
+from streams.agents import BATCH, Agents, Inlet
 from streams.sources import Record
 from streams.stages import Stages
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_END = "end"  # Sent after the last record.
 
 
 def run(
@@ -26,13 +28,14 @@ def run(
     feeder = _Feeder(sources)
     asyncio.run(feeder.run(stages, deliver))
     stages.close(final=True)
+    stages.meter.end_interval()
     deliver()
     if feeder.failure:
         raise feeder.failure
     return not feeder.unfinished
 
 
-class _Feeder:
+class _Feeder(Inlet):
     def __init__(self, sources: Sequence[Iterable[Record]]) -> None:
         self.unfinished = len(sources)
         self.failure: Exception | None = None
@@ -44,8 +47,10 @@ class _Feeder:
         app = faust.App("stresswatch", web_enabled=False, loop=self._loop)
         app.finalize()
         app.flow_control.resume()
-        self._agents = Agents(app, stages, deliver)
-        await self._agents.start()
+        self.channel = app.channel(maxsize=2 * BATCH)
+        self._agents = Agents(app, self, stages, deliver)
+        for agent in app.agents.values():
+            await agent.start()
         ending = asyncio.create_task(self._end())
         for source in self._sources:
             # A daemon, as a read from a pipe cannot be interrupted.
@@ -54,7 +59,16 @@ class _Feeder:
             await self._agents.outcome
         finally:
             ending.cancel()
+            for agent in app.agents.values():
+                await agent.stop()
             await self._agents.stop()
+
+    def read(self, event: EventT) -> list[Record]:
+        return [] if event.value is _END else [event.value]
+
+    def acknowledge(self, events: Sequence[EventT], records: Sequence[Sequence[Record]]) -> None:
+        if any(event.value is _END for event in events):
+            self._agents.end()
 
     async def _end(self) -> None:
         signals = _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
@@ -63,7 +77,7 @@ class _Feeder:
         await self._stopping.wait()
         for number in signals:  # A second signal stops at once.
             self._loop.remove_signal_handler(number)
-        await self._agents.records.send(value=END)
+        await self.channel.send(value=_END)
 
     def _feed(self, source: Iterable[Record]) -> None:
         with suppress(CancelledError, RuntimeError):  # The run has ended, and its loop with it.
@@ -80,7 +94,7 @@ class _Feeder:
             self.failure = self.failure or error
 
     async def _send(self, record: Record) -> None:
-        await self._agents.records.send(value=record)
+        await self.channel.send(value=record)
 
     def _finish(self) -> None:
         self.unfinished -= 1

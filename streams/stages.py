@@ -10,10 +10,11 @@ from streams import reading
 from streams.detection.closing import close_windows
 from streams.detection.rises import Sensitivity
 from streams.errors import InputError
+from streams.meter import Meter
 from streams.naming import Namer
 from streams.reading import Tagger
 from streams.sources import Cursor, Record
-from warehouse import erasure, posts
+from warehouse import erasure, posts, trends
 from warehouse.catalogue import Catalogue
 from warehouse.posts import Key
 from warehouse.records import Deletion, Post, Reject, Tagged
@@ -58,6 +59,12 @@ class Tally:
     def accepted(self) -> int:
         return self.stored + self.replaced + self.unchanged + self.forgotten + self.deleted
 
+    def add(self, counts: Counter[str], rejects: Sequence[Reject]) -> None:
+        for name, count in counts.items():
+            setattr(self, name, getattr(self, name) + count)
+        for reject in rejects[: REJECTS_SHOWN - len(self.first_rejects)]:
+            self.first_rejects.append(f"{reject.source}, line {reject.line}: {reject.reason}")
+
 
 @dataclass
 class Batch:
@@ -69,12 +76,15 @@ class Batch:
     to_forget: list[Key] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     cursors: dict[str, str] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    rejects_in_a_row: int = 0
 
 
 class Stages:
     """`admit` and `store` take batches one at a time and in order. `tag` may take several at once.
 
-    `serving` is asked for the tagger at each batch, so the model can change while the stream runs.
+    A call that fails can be made again. `serving` is asked for the tagger at each batch, so the model can
+    change while the stream runs.
     """
 
     def __init__(
@@ -87,6 +97,7 @@ class Stages:
         clock: Clock = wall_clock,
     ) -> None:
         self.tally = Tally()
+        self.meter = Meter(store)
         self._store = store
         self._serving = serving
         self._namer = Namer()
@@ -102,19 +113,89 @@ class Stages:
     def admit(self, records: Sequence[Record]) -> Batch:
         """Leaves out the posts that the store holds as they are, which makes a replay cheap."""
         tagger = self._serving()
+        self.meter.serving(tagger.model_id)
         batch, arrived = Batch(tagger, f"{tagger.model_id} {self._clinical}"), []
+        streak = self._rejects_in_a_row
         for record in records:
-            self._rejects_in_a_row = self._rejects_in_a_row + 1 if isinstance(record, Reject) else 0
+            streak = streak + 1 if isinstance(record, Reject) else 0
             match record:
                 case Post():
                     arrived.append(record)
                 case Deletion():
                     batch.to_forget.append((record.id, record.platform))
-                    self.tally.deleted += 1
+                    batch.counts["deleted"] += 1
                 case Reject():
                     batch.rejects.append(record)
                 case Cursor():
                     batch.cursors[CURSOR + record.source] = record.value
+        with self.meter.timed("admit"):
+            self._sort(arrived, batch)
+        batch.rejects_in_a_row = self._rejects_in_a_row = streak
+        return batch
+
+    def tag(self, batch: Batch) -> list[Tagged]:
+        if not batch.to_tag:
+            return []
+        with self.meter.timed("tag"):
+            readings = batch.tagger.tag([post.text for post in batch.to_tag])
+            splits = Catalogue.read_splits(self._store)
+            return [
+                reading.tagged(
+                    post,
+                    read,
+                    reading.mentions(post.text, read, self._namer, splits),
+                    batch.tagger.model_id,
+                    clinical=self._clinical,
+                )
+                for post, read in zip(batch.to_tag, readings, strict=True)
+            ]
+
+    def store(self, batch: Batch, tagged: list[Tagged]) -> None:
+        now = self._clock()
+        with self.meter.timed("store"), self._store.writing(shared=True):
+            # An author may have been forgotten while their posts were being tagged.
+            refused = erasure.forgotten_authors(self._store, {one.post.author for one in tagged})
+            kept = [one for one in tagged if one.post.author not in refused]
+            replaced = posts.write(self._store, kept, batch.reader, now.date()) if kept else 0
+            erasure.forget_posts(self._store, batch.to_forget, now.date())
+            erasure.set_aside(self._store, batch.rejects, now.date())
+            self._store.save_progress(batch.cursors)
+        self.drop(batch)
+        counts = batch.counts + Counter(
+            stored=len(kept) - replaced,
+            replaced=replaced,
+            forgotten=len(tagged) - len(kept),
+            rejected=len(batch.rejects),
+            mentions=sum(len(one.mentions) for one in kept),
+            unreadable=sum(not one.readable for one in kept),
+            future=sum(one.post.time is not None and one.post.time > now + timedelta(days=1) for one in kept),
+        )
+        self.meter.count(counts)
+        self.tally.add(counts, batch.rejects)
+        if batch.rejects and batch.rejects_in_a_row >= MOST_REJECTS_IN_A_ROW:
+            last = batch.rejects[-1]
+            raise InputError(
+                f"{MOST_REJECTS_IN_A_ROW:,} records in a row could not be read. One is {last.source}, line "
+                f"{last.line}: {last.reason}. `stresswatch inspect` shows how a file is read."
+            )
+
+    def drop(self, batch: Batch) -> None:
+        """Lets go of an admitted batch."""
+        with self._lock:
+            self._under_way -= Counter(map(posts.key, batch.to_tag))
+
+    def close(self, *, final: bool, watermark: datetime | None = None) -> None:
+        """Closes the windows that event time and the `watermark` have passed, and erases what is due."""
+        now = self._clock()
+        with self.meter.timed("close"), self._store.writing():
+            close_windows(self._store, self._namer, self._sensitivity, now, final=final, watermark=watermark)
+            trends.refresh(self._store, self._sensitivity.floor, sparing=not final)
+            if final or now - self._erased >= ERASE_EVERY:
+                erasure.purge(self._store)
+                erasure.expire(self._store, now.date())
+                self._erased = now
+
+    def _sort(self, arrived: Sequence[Post], batch: Batch) -> None:
         with self._lock:
             under_way = set(self._under_way)
         held = posts.held(self._store, map(posts.key, arrived))
@@ -123,70 +204,18 @@ class Stages:
             key = posts.key(post)
             before = held.get(key)
             if before and before.forgotten:
-                self.tally.forgotten += 1
+                batch.counts["forgotten"] += 1
             elif post.author in refused:
-                self.tally.forgotten += 1
+                batch.counts["forgotten"] += 1
                 batch.to_forget.append(key)
             elif (
                 before
                 and key not in under_way
                 and before.digest == posts.digest(self._store, post, batch.reader)
             ):
-                self.tally.unchanged += 1
+                batch.counts["unchanged"] += 1
             else:
                 batch.to_tag.append(post)
                 under_way.add(key)
         with self._lock:
             self._under_way.update(map(posts.key, batch.to_tag))
-        return batch
-
-    def tag(self, batch: Batch) -> list[Tagged]:
-        if not batch.to_tag:
-            return []
-        readings = batch.tagger.tag([post.text for post in batch.to_tag])
-        splits = Catalogue.read_splits(self._store)
-        return [
-            reading.tagged(
-                post,
-                read,
-                reading.mentions(post.text, read, self._namer, splits),
-                batch.tagger.model_id,
-                clinical=self._clinical,
-            )
-            for post, read in zip(batch.to_tag, readings, strict=True)
-        ]
-
-    def store(self, batch: Batch, tagged: list[Tagged]) -> None:
-        now, tally = self._clock(), self.tally
-        if tagged:
-            replaced = posts.write(self._store, tagged, batch.reader, now.date())
-            tally.stored += len(tagged) - replaced
-            tally.replaced += replaced
-        erasure.forget_posts(self._store, batch.to_forget, now.date())
-        erasure.set_aside(self._store, batch.rejects, now.date())
-        self._store.save_progress(batch.cursors)
-        with self._lock:
-            self._under_way -= Counter(map(posts.key, batch.to_tag))
-        tally.mentions += sum(len(one.mentions) for one in tagged)
-        tally.unreadable += sum(not one.readable for one in tagged)
-        tally.future += sum(
-            post.time is not None and post.time > now + timedelta(days=1) for post in batch.to_tag
-        )
-        tally.rejected += len(batch.rejects)
-        for reject in batch.rejects[: REJECTS_SHOWN - len(tally.first_rejects)]:
-            tally.first_rejects.append(f"{reject.source}, line {reject.line}: {reject.reason}")
-        if batch.rejects and self._rejects_in_a_row >= MOST_REJECTS_IN_A_ROW:
-            last = batch.rejects[-1]
-            raise InputError(
-                f"{MOST_REJECTS_IN_A_ROW:,} records in a row could not be read. One is {last.source}, line "
-                f"{last.line}: {last.reason}. `stresswatch inspect` shows how a file is read."
-            )
-
-    def close(self, *, final: bool) -> None:
-        """Closes the windows that event time has passed, and erases what is due."""
-        now = self._clock()
-        close_windows(self._store, self._namer, self._sensitivity, now, final=final)
-        if final or now - self._erased >= ERASE_EVERY:
-            erasure.purge(self._store)
-            erasure.expire(self._store, now.date())
-            self._erased = now

@@ -2,16 +2,24 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from streams.delivery.routes import Route
 from streams.errors import InputError
+from warehouse.server import Address
 from warehouse.store import Store
+
+if TYPE_CHECKING:
+    from modelserver.bundle import Bundle
+    from modelserver.tagger import Tagger
+    from streams.kafka_cluster import Cluster
 
 DEFAULT_FILE = Path("stresswatch.toml")
 
@@ -29,14 +37,114 @@ class Settings(BaseSettings):
     clinical: bool = False
     routes: list[Route] = []
     console_password: SecretStr | None = None
+    trainer: bool = True
+    author_key: SecretStr | None = Field(None, min_length=32, max_length=64)
+
+    clickhouse_url: str | None = Field(None, pattern=r"^https?://[^@/]+(/[^@?]*)?$")
+    clickhouse_database: str = Field("stresswatch", pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    clickhouse_user: str = "stresswatch"
+    clickhouse_password: SecretStr = SecretStr("")
+    clickhouse_analyst_password: SecretStr | None = Field(None, min_length=12)
+    clickhouse_ca_file: FilePath | None = None
+    clickhouse_lease_seconds: float = Field(15, ge=2)
+
+    triton_url: str | None = Field(None, pattern=r"^[^/]+:\d+$")
+    triton_timeout_seconds: float = Field(60, gt=0)
+    triton_tls: bool = False
+    triton_ca_file: FilePath | None = None
+
+    kafka_brokers: str | None = Field(None, pattern=r"^[^/,]+:\d+(,[^/,]+:\d+)*$")
+    kafka_topic: str = Field("stresswatch-posts", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    kafka_group: str = Field("stresswatch", min_length=1)
+    kafka_tls: bool = False
+    kafka_ca_file: FilePath | None = None
+    kafka_certificate_file: FilePath | None = None
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    kafka_user: str = ""
+    kafka_password: SecretStr = SecretStr("")
+    kafka_api_version: str | None = Field(None, pattern=r"^\d+\.\d+$")
+    kafka_manage_topics: bool = True
+    kafka_partitions: int = Field(12, ge=1)
+    kafka_replicas: int = Field(1, ge=1)
+    kafka_retention_days: int = Field(7, ge=1, le=29)
+    kafka_session_seconds: float = Field(30, ge=2)
+    kafka_idle_seconds: float = Field(30, gt=0)
+
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int = Field(9464, ge=0, le=65535)
+    log_format: Literal["json", "text"] = "json"
 
     @field_validator("data")
     @classmethod
     def _expand_home(cls, data: Path) -> Path:
         return data.expanduser()
 
-    def open_store(self, *, create: bool = True) -> Store:
-        return Store(self.data, create=create)
+    @field_validator("author_key")
+    @classmethod
+    def _is_ascii(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and not key.get_secret_value().isascii():
+            raise ValueError("it must be ASCII")
+        return key
+
+    @model_validator(mode="after")
+    def _logins_are_whole(self) -> Self:
+        """Half a login would quietly be none."""
+        if (self.kafka_ca_file or self.kafka_certificate_file) and not self.kafka_tls:
+            raise ValueError("kafka_ca_file and kafka_certificate_file need kafka_tls")
+        if self.triton_ca_file and not self.triton_tls:
+            raise ValueError("triton_ca_file needs triton_tls")
+        if len({bool(self.kafka_sasl_mechanism), bool(self.kafka_user), bool(self.kafka_password)}) > 1:
+            raise ValueError("kafka_sasl_mechanism, kafka_user and kafka_password go together")
+        return self
+
+    def open_store(self, *, create: bool = True, restoring: bytes | None = None) -> Store:
+        """`restoring` is the author key of a backup that is about to be restored."""
+        key = self.author_key.get_secret_value().encode() if self.author_key else None
+        if restoring and key and key != restoring:
+            raise InputError(
+                "The backup was made under another author key. Set STRESSWATCH_AUTHOR_KEY to the content of "
+                "author.key in the backup, which is a zip file."
+            )
+        server = None
+        if self.clickhouse_url:
+            server = Address(
+                self.clickhouse_url,
+                self.clickhouse_database,
+                self.clickhouse_user,
+                self.clickhouse_password.get_secret_value(),
+                str(self.clickhouse_ca_file) if self.clickhouse_ca_file else None,
+                self.clickhouse_lease_seconds,
+            )
+        return Store(self.data, create=create, server=server, key=key or restoring, restoring=bool(restoring))
+
+    def open_tagger(self, bundle: "Bundle") -> "Tagger":
+        if not self.triton_url:
+            from modelserver.tagger import Tagger
+
+            return Tagger(bundle, self.threads, checks=self.data / "int8-checks")
+        with needing_stack():
+            from modelserver.triton_client import Triton, TritonTagger
+        return TritonTagger(
+            bundle, Triton(self.triton_url, self.triton_timeout_seconds, self.triton_tls, self.triton_ca_file)
+        )
+
+    def cluster(self) -> "Cluster":
+        if not self.kafka_brokers:
+            raise InputError("No Kafka broker is set. Give --kafka-brokers HOST:PORT.")
+        with needing_stack():
+            from streams.kafka_cluster import Cluster
+        values = {name.removeprefix("kafka_"): value for name, value in self if name.startswith("kafka_")}
+        values["brokers"] = [broker.strip() for broker in self.kafka_brokers.split(",")]
+        return Cluster(**values | {"password": self.kafka_password.get_secret_value()})
+
+
+@contextmanager
+def needing_stack() -> Iterator[None]:
+    """Goes around the imports of Kafka's and Triton's clients."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"This needs {error.name}. Install the extra: pip install '.[stack]'.") from error
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
@@ -60,7 +168,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         raise InputError(f"A STRESSWATCH_ variable cannot be read: {error}") from None
     except ValidationError as error:
         # Never the values, which may be secrets.
-        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise InputError(
-            f"A setting is wrong. {faults}. The settings are {', '.join(Settings.model_fields)}."
-        ) from None
+        faults = "; ".join(
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
+            for fault in error.errors()
+        )
+        raise InputError(f"A setting is wrong. {faults}. docs/settings.md lists them.") from None

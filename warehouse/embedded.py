@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, answer_challenge, deliver_challenge
 from pathlib import Path
@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 
 from warehouse.errors import StoreError
 
-READS = ("rows", "array", "report")
+READS = ("rows", "array", "report", "dump")
 PATIENCE = 60.0  # Seconds to wait for an owner that is starting or stopping.
 
 
@@ -30,6 +30,7 @@ class Embedded:
         self._folder = folder
         self._secret = secret
         self._ownership = FileLock(folder / "owner.lock", thread_local=False)
+        self._writer = FileLock(folder / "writer.lock")
         self._address = folder / "owner.address"
         self._taking_over = threading.Lock()
         self._owner: _Owner | None = None
@@ -57,6 +58,13 @@ class Embedded:
             return result
         raise StoreError(f"Another process holds {self._folder} and does not answer. Stop it, and try again.")
 
+    def writing(self, shared: bool) -> AbstractContextManager[Any]:
+        """On one machine a second writer would gain nothing, so none shares the lock."""
+        return self._writer
+
+    def clock(self) -> int:
+        return time.time_ns()
+
     def close(self) -> None:
         if self._owner:
             self._owner.close()
@@ -80,7 +88,7 @@ class _Owner:
     def __init__(self, folder: Path, secret: bytes) -> None:
         from warehouse.engine import Engine  # Half a second that a guest need not spend.
 
-        self.engine = Engine(folder)
+        self.engine = Engine(interface="chdb", path=str(folder))
         self._secret = secret
         # Not in the data folder, whose path may be longer than a socket's can be.
         self._private = tempfile.TemporaryDirectory(prefix="stresswatch-")

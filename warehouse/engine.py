@@ -1,5 +1,6 @@
-"""ClickHouse in this process, through clickhouse-connect."""
+"""ClickHouse through clickhouse-connect, in this process or on a server."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 
 import clickhouse_connect
 from clickhouse_connect.driver import Client
-from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.exceptions import ClickHouseError, StreamFailureError
+from urllib3.exceptions import HTTPError
 
 from warehouse.errors import StoreError
 
@@ -16,6 +18,7 @@ SETTINGS = {
     "session_timezone": "UTC",
     "date_time_output_format": "iso",
     "mutations_sync": 2,
+    "async_insert": 0,  # Inserts are batches already, and a server would hold each one back.
     "max_partitions_per_insert_block": 0,
     "max_bytes_before_external_sort": 256 << 20,
     "max_bytes_before_external_group_by": 256 << 20,
@@ -23,13 +26,16 @@ SETTINGS = {
 
 
 class Engine:
-    """Runs statements from any number of threads, each on a client that no other is using."""
+    """Runs statements from any number of threads, each on a client that no other is using.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    `address` is what `clickhouse_connect.get_client` needs to reach it.
+    """
+
+    def __init__(self, **address: Any) -> None:
+        self._address = address
         self._idle: SimpleQueue[Client] = SimpleQueue()
         self._layouts: dict[tuple[str, ...], Any] = {}
-        with self._client():  # The engine lives as long as one client is open.
+        with self._client():  # An embedded engine lives as long as one client is open.
             pass
 
     def rows(self, sql: str, parameters: Mapping[str, Any]) -> list[Any]:
@@ -53,21 +59,27 @@ class Engine:
 
     def report(self, sql: str, output_format: str | None) -> bytes:
         """Runs a user's query. A session cannot leave read-only mode, so it gets one of its own."""
-        with _reported(), closing(self._connect()) as client:
-            client.command("SET readonly = 2")
+        with _reported(), closing(self._connect(readonly=2)) as client:
             return client.raw_query(sql, fmt=output_format)
+
+    def dump(self, table: str, path: Path) -> None:
+        """Streams a table's rows into a file."""
+        with self._client() as client, path.open("wb") as file:
+            with closing(client.raw_stream(f"SELECT * FROM {table}", fmt="Native")) as stream:
+                shutil.copyfileobj(stream, file)
+
+    def load(self, table: str, path: Path) -> None:
+        """Adds the rows of a dump."""
+        with self._client() as client, path.open("rb") as file:
+            client.raw_insert(table, insert_block=iter(lambda: file.read(1 << 20), b""), fmt="Native")
 
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()
 
-    def _connect(self) -> Client:
+    def _connect(self, **settings: Any) -> Client:
         return clickhouse_connect.get_client(
-            interface="chdb",
-            path=str(self._folder),
-            settings=SETTINGS,
-            tz_mode="aware",
-            show_clickhouse_errors="scrub",
+            **self._address, settings=SETTINGS | settings, tz_mode="aware", show_clickhouse_errors="scrub"
         )
 
     @contextmanager
@@ -87,5 +99,5 @@ class Engine:
 def _reported() -> Iterator[None]:
     try:
         yield
-    except ClickHouseError as error:
+    except (ClickHouseError, StreamFailureError, HTTPError) as error:
         raise StoreError(str(error)) from error

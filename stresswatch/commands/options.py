@@ -23,6 +23,15 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "type": float,
         "help": "The false alerts a year that you will bear. [default: 6]",
     },
+    "trainer": {
+        "is_flag": True,
+        "default": None,
+        "help": "Start a trainer whenever a training request waits. [default: on]",
+    },
+    "kafka_brokers": {"metavar": "HOST:PORT", "help": "Kafka's brokers, with commas between them."},
+    "kafka_topic": {"metavar": "NAME", "help": "The topic of posts. [default: stresswatch-posts]"},
+    "metrics_host": {"metavar": "HOST", "help": "Where /metrics and /readyz listen. [default: 127.0.0.1]"},
+    "metrics_port": {"type": int, "help": "Their port. [default: 9464]"},
     "clinical": {
         "is_flag": True,
         "default": None,
@@ -45,7 +54,9 @@ def settings_options(*names: str) -> Callable[[Callable[..., None]], Callable[..
 
         decorated: Callable[..., None] = with_settings
         for name in reversed(flags):
-            decorated = click.option(f"--{name.replace('_', '-')}", **_FLAGS[name])(decorated)
+            flag = name.replace("_", "-")
+            spelt = f"--{flag}/--no-{flag}" if _FLAGS[name].get("is_flag") else f"--{flag}"
+            decorated = click.option(spelt, **_FLAGS[name])(decorated)
         return decorated
 
     return decorate

@@ -7,12 +7,11 @@ from stresswatch.commands.options import settings_options
 from stresswatch.commands.reading import reading_options
 from stresswatch.printing import echo_alerts
 from stresswatch.settings import Settings
-from warehouse.store import Store
 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True)
-@settings_options("model", "threads", "floor", "false_alerts_per_year", "clinical")
+@settings_options("model", "threads", "floor", "false_alerts_per_year", "clinical", "trainer")
 @reading_options
 def command(sources: tuple[str, ...], settings: Settings, read_options: ReadOptions) -> None:
     """Read posts, store their stressors and print the alerts that they raise.
@@ -23,5 +22,5 @@ def command(sources: tuple[str, ...], settings: Settings, read_options: ReadOpti
     """
     from stresswatch.watching import watch_sources
 
-    with Store(settings.data) as store:
+    with settings.open_store() as store:
         echo_alerts(watch_sources(store, settings, sources, read_options))

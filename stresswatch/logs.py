@@ -1,0 +1,33 @@
+"""The logs of the commands that run as services: one line an event, on standard error."""
+
+import logging
+
+from stresswatch.settings import Settings, needing_stack
+
+_OURS = ("modelserver", "streams", "stresswatch", "trainer", "warehouse")
+
+
+def start_logging(settings: Settings) -> None:
+    """Libraries are heard from warnings up: below that, Faust logs the messages themselves."""
+    with needing_stack():
+        import structlog
+
+    as_json = settings.log_format == "json"
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[
+                structlog.processors.TimeStamper("iso", key="time"),
+                structlog.stdlib.add_log_level,
+                structlog.stdlib.add_logger_name,
+                structlog.processors.format_exc_info,
+            ],
+            processor=structlog.processors.JSONRenderer()
+            if as_json
+            else structlog.processors.LogfmtRenderer(),
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.captureWarnings(True)
+    for name in _OURS:
+        logging.getLogger(name).setLevel(logging.INFO)

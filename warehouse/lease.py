@@ -1,0 +1,132 @@
+"""The writers' lock of a ClickHouse server, which has no locks of its own.
+
+A writer inserts a claim and then reads the others'. Of two who do so, at least one sees the other, so one
+who sees no rival may write. The later of two rivals withdraws until the earlier is done. A claim lapses
+unless it is renewed, which frees the lock of a writer that has died. All times are the server's.
+"""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import TYPE_CHECKING
+
+from warehouse.errors import StoreError
+
+if TYPE_CHECKING:
+    from warehouse.engine import Engine
+
+_POLL = 0.02  # Seconds between looks at the claims, at first.
+_SLOWEST_POLL = 0.25
+_RENEWALS = 5  # In the length of a lease.
+_TRUSTED = 0.7  # Of a lease. The rest is for a statement that is on its way when its writer stalls.
+
+# Not in a migration, as those run under the lock.
+_TABLE = """
+CREATE TABLE IF NOT EXISTS writer_claims (
+    holder UInt64, version UInt64, shared Bool, ticket Int64, until DateTime64(3, 'UTC')
+) ENGINE = ReplacingMergeTree(version) ORDER BY holder TTL toDateTime(until, 'UTC') + INTERVAL 1 DAY
+SETTINGS old_parts_lifetime = 10"""
+_CLAIM = """
+INSERT INTO writer_claims SELECT {holder:UInt64}, {version:UInt64}, {shared:Bool},
+    if({ticket:Int64} = 0, toUnixTimestamp64Nano(now64(9)), {ticket:Int64}),
+    addMilliseconds(now64(3), {milliseconds:Int64})"""
+_LIVE = "SELECT ticket, holder, shared FROM writer_claims FINAL WHERE until > now64(3)"
+
+
+class Lease:
+    """One process's side of the lock. Its threads take turns."""
+
+    def __init__(self, engine: "Engine", seconds: float) -> None:
+        self._engine = engine
+        self._seconds = seconds
+        self._holder = secrets.randbits(64)
+        self._versions = count(1)
+        self._turn = threading.Lock()
+        self._thread: int | None = None
+        self._shared = False
+        self._ticket = 0
+        self._trusted_until = 0.0
+        engine.execute(_TABLE, {})
+
+    @contextmanager
+    def hold(self, shared: bool) -> Iterator[None]:
+        if self._thread == threading.get_ident():
+            yield
+            return
+        with self._turn:
+            self._shared, self._ticket = shared, 0
+            try:
+                self._acquire()
+                with self._renewed():
+                    self._thread = threading.get_ident()
+                    yield
+            finally:
+                self._thread = None
+                with suppress(StoreError):  # The claim then lapses.
+                    self._claim(0)
+
+    def check(self) -> None:
+        """Stops a writer that may have lost the lock."""
+        if self._thread == threading.get_ident() and time.monotonic() > self._trusted_until:
+            raise StoreError("The writers' lock could not be renewed in time. Try again.")
+
+    def _acquire(self) -> None:
+        claimed, pause = 0.0, _POLL
+        while True:
+            if not claimed or time.monotonic() - claimed > self._seconds / _RENEWALS:
+                claimed = time.monotonic()
+                self._claim(self._seconds)
+            rivals = self._rivals()
+            if not rivals and time.monotonic() - claimed < self._seconds / 2:
+                self._trusted_until = claimed + _TRUSTED * self._seconds
+                return
+            if self._outranked(rivals):
+                self._claim(0)
+                claimed = 0.0
+            while True:
+                time.sleep(pause)
+                pause = min(1.3 * pause, _SLOWEST_POLL)
+                if claimed or not self._outranked(self._rivals()):
+                    break
+
+    def _rivals(self) -> list[tuple[int, int]]:
+        rivals = []
+        for ticket, holder, shared in self._engine.rows(_LIVE, {}):
+            if holder == self._holder:
+                self._ticket = ticket
+            elif not (shared and self._shared):
+                rivals.append((ticket, holder))
+        return rivals
+
+    def _outranked(self, rivals: list[tuple[int, int]]) -> bool:
+        return any(rival < (self._ticket, self._holder) for rival in rivals)
+
+    def _claim(self, seconds: float) -> None:
+        """A claim for no time withdraws the one before."""
+        claim = {"holder": self._holder, "shared": self._shared, "ticket": self._ticket}
+        milliseconds = int(1000 * seconds) or -1000
+        self._engine.execute(_CLAIM, claim | {"version": next(self._versions), "milliseconds": milliseconds})
+
+    @contextmanager
+    def _renewed(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def renew() -> None:
+            while not done.wait(self._seconds / _RENEWALS):
+                asked = time.monotonic()
+                with suppress(StoreError):
+                    self._claim(self._seconds)
+                    if time.monotonic() > self._trusted_until:  # A rival may have come in between.
+                        return
+                    self._trusted_until = asked + _TRUSTED * self._seconds
+
+        renewer = threading.Thread(target=renew, daemon=True)
+        renewer.start()
+        try:
+            yield
+        finally:
+            done.set()
+            renewer.join()

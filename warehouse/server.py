@@ -1,0 +1,66 @@
+"""A store on a ClickHouse server, which many hosts share."""
+
+from contextlib import AbstractContextManager, closing
+from typing import Any, NamedTuple
+
+from warehouse.errors import StoreError
+from warehouse.lease import Lease
+
+
+class Address(NamedTuple):
+    """`lease_seconds` is how long the others wait for a writer that has died."""
+
+    url: str
+    database: str
+    user: str
+    password: str
+    ca_file: str | None = None
+    lease_seconds: float = 15
+
+
+class Server:
+    """Calls the methods of `warehouse.engine.Engine` over HTTP."""
+
+    def __init__(self, address: Address, *, create: bool) -> None:
+        from warehouse.engine import Engine  # Half a second that a guest of an embedded store need not spend.
+
+        login = {
+            "dsn": address.url,
+            "username": address.user,
+            "password": address.password,
+            "ca_cert": address.ca_file,
+            "autogenerate_session_id": False,
+            "compress": False,
+        }
+        named = {"database": address.database}
+        try:
+            engine = Engine(**login)
+        except StoreError as error:
+            raise StoreError(
+                f"ClickHouse at {address.url} does not let {address.user!r} in. Check that it is up, and the "
+                f"settings under `clickhouse`. ({error})"
+            ) from error
+        with closing(engine):
+            if not engine.rows("SELECT 1 FROM system.databases WHERE name = {database:String}", named):
+                if not create:
+                    raise StoreError(
+                        f"{address.url} has no database {address.database}. A worker or a run makes it."
+                    )
+                engine.execute("CREATE DATABASE IF NOT EXISTS {database:Identifier}", named)
+        self._engine = Engine(**login, **named)
+        self._lease = Lease(self._engine, address.lease_seconds)
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        self._lease.check()
+        return getattr(self._engine, method)(*arguments)
+
+    def writing(self, shared: bool) -> AbstractContextManager[Any]:
+        return self._lease.hold(shared)
+
+    def clock(self) -> int:
+        """The server's, as hosts disagree. Even if it is put back, it is past all saved progress."""
+        sql = "SELECT greatest(toUInt64(toUnixTimestamp64Nano(now64(9))), max(written) + 2) FROM progress"
+        return self.call("rows", sql, {})[0][0]
+
+    def close(self) -> None:
+        self._engine.close()
