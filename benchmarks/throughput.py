@@ -14,6 +14,7 @@ import random
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -170,6 +171,7 @@ def export_peer(name: str, path: Path) -> None:
 
     from modelserver.runtime import import_onnxruntime
 
+    warnings.simplefilter("ignore")  # The tracer has much to say.
     import_onnxruntime()
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
@@ -240,6 +242,7 @@ def report(results: dict[str, Result], texts: list[str], baseline: str) -> None:
     help="Where the peers' ONNX exports are kept.",
 )
 def main(path: Path, model: str, posts: int, seed: int, cache: Path) -> None:
+    os.environ.update(TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="1")
     records = sample(path, posts, seed)
     texts = [json.loads(record)["text"] for record in records]
     characters = sum(map(len, texts))
@@ -254,7 +257,10 @@ def main(path: Path, model: str, posts: int, seed: int, cache: Path) -> None:
         for name in ("run", "tag"):
             results[f"`stresswatch {name}`"] = command_line(characters, name, many, *flags)
         results["`Tagger.tag`"] = apart(tagger, folder, data, texts)
-        start_up = median(command_line(0, "tag", one, *flags).seconds for _ in range(3))
+        start_up = [
+            median(command_line(0, "tag", one, "--data", place, "--model", folder).seconds for _ in range(3))
+            for place in (Path(scratch, "absent"), data)
+        ]
         heads = apart(heads_share, folder, data, texts[:BATCH])
     results[baseline] = apart(transformers_peer, ROBERTA, thinned(texts, posts // 40 + 1))
     for label, name, share in (("RoBERTa-base", ROBERTA, 40), ("MiniLM-L6", MINILM, 8)):
@@ -271,7 +277,8 @@ def main(path: Path, model: str, posts: int, seed: int, cache: Path) -> None:
     )
     report(results, texts, baseline)
     click.echo(
-        f"\n`stresswatch tag` on one post: {start_up:.2f} s. The heads: at most {heads:.1%} of serving time."
+        f"\n`stresswatch tag` on one post: {start_up[0]:.2f} s with no data folder, "
+        f"{start_up[1]:.2f} s with a store.\nThe heads: at most {heads:.1%} of serving time."
     )
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import AutoModel, BertConfig, RobertaConfig
+from transformers import AutoConfig, AutoModel
 
 from modelserver.bioes import TAGS
 from modelserver.bundle import SHIPPED, Bundle, Card
@@ -60,7 +60,8 @@ def small_network():
     def make(kind="bert", **settings):
         torch.manual_seed(0)
         tokenizer = small_tokenizer(kind)
-        config = (BertConfig if kind == "bert" else RobertaConfig)(
+        config = AutoConfig.for_model(
+            kind.split()[0],
             vocab_size=tokenizer.get_vocab_size(),
             hidden_size=32,
             intermediate_size=48,

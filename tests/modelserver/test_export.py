@@ -29,7 +29,9 @@ def served(bundle, precision, texts):
     return Runtime(bundle, precision).logits(bundle.splitter().encode(texts))[:, :14]
 
 
-@pytest.mark.parametrize(("kind", "activation"), [("bert", "gelu"), ("roberta", "gelu"), ("bert", "relu")])
+@pytest.mark.parametrize(
+    ("kind", "activation"), [("bert", "gelu"), ("roberta", "gelu"), ("xlm-roberta", "relu")]
+)
 def test_a_bundle_computes_what_its_network_did(small_network, posts, tmp_path, kind, activation):
     network, texts = small_network(kind, hidden_act=activation), [*posts, " ".join(posts * 3)]
     export.export(network, tmp_path / "bundle", CARD, texts)
