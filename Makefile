@@ -18,6 +18,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-stack: $(VENV)/installed-dev
+	PYTHON=$(PYTHON) bash tests/stack/install.sh .tools
+	STACK_TOOLS=.tools $(BIN)/pytest tests/stack
+
 test-wheel: $(VENV)/installed-dev
 	PYTHON=$(BIN)/python bash .ci/wheel
 

@@ -21,15 +21,15 @@ Line = dict[str, Any]
 
 
 class Lines:
-    """Tags posts. Stressors go by the catalogue's names where the data folder has a store."""
+    """Tags posts. Stressors go by the catalogue's names where there is a store."""
 
     def __init__(self, settings: Settings) -> None:
         self._tagger = open_tagger(settings.model, settings.data, settings.threads)
         self._namer = Namer()
         self._splits: dict[int, int] = {}
         self._names: dict[int, str] = {}
-        if Store.exists(settings.data):
-            with Store(settings.data) as store:
+        if settings.clickhouse_url or Store.exists(settings.data):
+            with settings.open_store() as store:
                 catalogue = Catalogue(store)
                 self._splits = Catalogue.read_splits(store)
                 self._names = {key: catalogue.entries[catalogue.head(key)].name for key in catalogue.entries}

@@ -110,8 +110,10 @@ class Catalogue:
         )
         texts = "(SELECT * FROM post_texts FINAL WHERE hasAny(wording_ids, {wordings:Array(UInt64)}))"
         store.execute(
-            "INSERT INTO post_readings SELECT old.* REPLACE (new.moved AS stressors, {written:UInt64} AS written)"
-            f" FROM post_readings AS old FINAL JOIN (SELECT id, platform, {moved} AS moved FROM {texts}) AS new"
+            "INSERT INTO post_readings"
+            " SELECT old.* REPLACE (new.moved AS stressors, {written:UInt64} AS written)"
+            " FROM post_readings AS old FINAL"
+            f" JOIN (SELECT id, platform, {moved} AS moved FROM {texts}) AS new"
             " ON old.id = new.id AND old.platform = new.platform",
             **values,
         )
@@ -122,7 +124,8 @@ class Catalogue:
         )
         for table in ("stressor_counts", "stressor_days"):
             store.execute(
-                f"ALTER TABLE {table} UPDATE term = {{to:UInt64}} WHERE wording IN {{wordings:Array(UInt64)}}",
+                f"ALTER TABLE {table} UPDATE term = {{to:UInt64}}"
+                " WHERE wording IN {wordings:Array(UInt64)}",
                 **values,
             )
 

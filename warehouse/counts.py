@@ -76,16 +76,20 @@ SELECT bucket, community, term, first_wording, expires, sum(posts), count() FROM
 ) GROUP BY bucket, community, term, first_wording, expires"""
 
 
-def changed_buckets(store: Store, step: int, since: int) -> list[int]:
-    """The buckets that have gained or lost a post since the stamp `since`, in order."""
-    sql = f"SELECT DISTINCT {_BUCKET} FROM post_readings WHERE written > {{since:UInt64}}"
-    return sorted(store.column(sql, step=step, since=since))
+def changed_buckets(store: Store, step: int, since: int, uncounted: int) -> list[int]:
+    """The buckets that gained or lost a post since the stamp `since`, or hold one from `uncounted` on."""
+    select = f"SELECT DISTINCT {_BUCKET} FROM post_readings WHERE"
+    sql = (
+        f"{select} written > {{since:UInt64}}"
+        f" UNION DISTINCT {select} time >= toDateTime64({{start:Int64}}, 3, 'UTC')"
+    )
+    return sorted(store.column(sql, step=step, since=since, start=uncounted * step))
 
 
-def recount(store: Store, step: int, changed: Sequence[int], today: date) -> None:
-    """Counts the changed buckets again, and the later ones whose authors they may have heard first."""
+def recount(store: Store, step: int, changed: Sequence[int], end: int, today: date) -> None:
+    """Counts the changed buckets before `end`, and the later ones whose authors they may have heard first."""
     gaps = GAPS[step]
-    affected = sorted({bucket + later for bucket in changed for later in range(gaps[-1])})
+    affected = sorted({later for bucket in changed for later in range(bucket, min(bucket + gaps[-1], end))})
     if not affected:
         return
     stale = "bucket IN {buckets:Array(Int32)} AND expires > {today:Date}"

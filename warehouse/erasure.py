@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 
-from warehouse import posts
+from warehouse import labels, posts
 from warehouse.errors import StoreError
 from warehouse.posts import ANY_PLATFORM, Key
 from warehouse.records import Reject
 from warehouse.store import Store
 
 _FIELD = re.compile(r"""[^"',;:|\t\r\n{}\[\]]{1,200}""")
-_EXPIRING = ("post_texts", "post_clinical", "dead_letters")
+_EXPIRING = ("post_texts", "post_clinical", "dead_letters", "queued_posts")
 _AT_ONCE = 1000  # Keys in one deletion, whose text has a limit.
 
 
@@ -85,8 +85,9 @@ def purge(store: Store) -> None:
             return
         since, until = int(store.progress().get("purged", 0)), store.stamp()
         gone = store.rows(
-            "SELECT id, platform FROM post_keys WHERE forgotten AND written > {since:UInt64} AND (id, platform)"
-            " IN (SELECT id, platform FROM post_readings WHERE deleted AND written > {since:UInt64})",
+            "SELECT id, platform FROM post_keys WHERE forgotten AND written > {since:UInt64}"
+            " AND (id, platform) IN"
+            " (SELECT id, platform FROM post_readings WHERE deleted AND written > {since:UInt64})",
             since=since,
         )
         # Not the cancelling rows, which hold nothing and tell the detector what to count again.
@@ -98,6 +99,7 @@ def purge(store: Store) -> None:
             "SELECT DISTINCT mark FROM forgotten WHERE mark IN (SELECT arrayJoin(marks) FROM dead_letters)"
         )
         store.delete("dead_letters", "hasAny(marks, {marks:Array(UInt64)})", marks=marks)
+        labels.purge(store)
         _sweep(store)
         store.save_progress({"purged": until})
 

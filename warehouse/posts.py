@@ -1,6 +1,6 @@
 """Writing posts: one replaceable row each, so that a replay changes nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -50,11 +50,15 @@ def held(store: Store, keys: Iterable[Key]) -> dict[Key, Held]:
     return {key: known for key in keys if (known := found.get(key) or found.get((key[0], ANY_PLATFORM)))}
 
 
-def write(store: Store, batch: Sequence[Tagged], reader: str, today: date) -> int:
-    """Stores posts, the last of each key, and returns how many replaced an earlier version.
+def write(
+    store: Store, batch: Sequence[Tagged], reader: str, today: date, authors: Mapping[Key, int] | None = None
+) -> int:
+    """Stores posts, the last of each key, and returns how many were not new to the store.
 
     A post keeps the expiry of its first reading. Once that has passed only its readings are replaced:
     its counts are already in the long memory, and its text is not stored again.
+
+    `authors` gives the hashes of posts that are read again from the store, which has no names.
     """
     latest = {key(tagged.post): tagged for tagged in batch}
     with store.writing():
@@ -64,7 +68,8 @@ def write(store: Store, batch: Sequence[Tagged], reader: str, today: date) -> in
         superseded = {}
         for post_key, tagged in latest.items():
             post, before = tagged.post, known.get(post_key)
-            if before and before.forgotten:
+            version = digest(store, post, reader)
+            if before and (before.forgotten or before.digest == version):
                 continue
             if before:
                 superseded[post_key] = before
@@ -77,21 +82,21 @@ def write(store: Store, batch: Sequence[Tagged], reader: str, today: date) -> in
             }
             tables["post_readings"].append(row | _readings(tagged))
             row["expires"] = expires
-            tables["post_keys"].append(row | {"digest": digest(store, post, reader)})
+            tables["post_keys"].append(row | {"digest": version})
             if expires <= today:
                 continue
-            # A post with no author counts as its own author.
-            author = author_mark(store, post.author) if post.author else store.keyed_hash(repr(post_key))
+            author = authors[post_key] if authors else _author(store, post)
             row |= {"community": post.community, "author": author}
             tables["post_texts"].append(row | _text(tagged))
             if tagged.clinical:
                 scores = zip(("depression", "severity", "suicidal_ideation"), tagged.clinical, strict=True)
                 tables["post_clinical"].append(row | dict(scores))
+        for table in POST_TABLES:
+            store.insert(table, tables[table])
         # The earlier version may have had another time, and so another row.
         cancel(store, superseded, today, written - 1)
-        for table, rows in tables.items():
-            store.insert(table, rows)
-    return len(superseded) + len(batch) - len(latest)
+        store.insert("post_keys", tables["post_keys"])
+    return len(batch) - len(tables["post_keys"]) + len(superseded)
 
 
 def cancel(store: Store, posts: dict[Key, Held], today: date, written: int) -> None:
@@ -108,6 +113,11 @@ def cancel(store: Store, posts: dict[Key, Held], today: date, written: int) -> N
     store.insert("post_texts", expiring)
     store.insert("post_clinical", expiring)
     store.insert("post_readings", rows)
+
+
+def _author(store: Store, post: Post) -> int:
+    """A post with no author counts as its own author."""
+    return author_mark(store, post.author) if post.author else store.keyed_hash(repr(key(post)))
 
 
 def _readings(tagged: Tagged) -> dict[str, Any]:

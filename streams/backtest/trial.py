@@ -115,7 +115,7 @@ class Trial:
         self, planting: Planting, frames: list[tuple[str, str]], chooser: random.Random
     ) -> list[Tagged]:
         """Planted posts are the only ones that go through the model."""
-        sql = "SELECT community FROM total_counts WHERE step = 86400 AND bucket = {day:Int32} ORDER BY community"
+        sql = "SELECT community FROM total_counts WHERE step = 86400 AND bucket = {day:Int32} ORDER BY 1"
         posts = plantings.write(
             planting, self._history.store.column(sql, day=planting.start), frames, chooser
         )
@@ -155,10 +155,11 @@ class Trial:
         return dense
 
     def _unplanted_scores(self) -> Iterator[Floats]:
-        """For each peer, the day, the score and the term's best earlier score, wherever a score beats that."""
+        """For each peer, the day, the score and the term's best earlier score, where the score beats it."""
         terms = self._history.store.column(
             "SELECT DISTINCT term FROM (SELECT term, sum(sum(short)) OVER (PARTITION BY term ORDER BY bucket"
-            " RANGE BETWEEN 27 PRECEDING AND CURRENT ROW) AS authors FROM phrase_counts WHERE step = 86400 AND term IN"
+            " RANGE BETWEEN 27 PRECEDING AND CURRENT ROW) AS authors"
+            " FROM phrase_counts WHERE step = 86400 AND term IN"
             f" (SELECT term FROM phrase_counts GROUP BY term HAVING sum(short) >= {FLOOR})"
             f" GROUP BY term, bucket) WHERE authors >= {FLOOR} ORDER BY term"
         )

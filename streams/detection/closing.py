@@ -16,6 +16,7 @@ from warehouse.store import Store
 
 LATENESS = timedelta(minutes=2)  # How long a window waits for stragglers while posts are still coming.
 SHORT_REWIND = 2 * DAY  # How far back late posts reopen windows at once. Older ones wait for the run's end.
+END_OF_TIME = int(datetime(2200, 1, 1, tzinfo=UTC).timestamp())
 BLOCK_DAYS = 128  # Days judged at once, which bounds the memory.
 BLOCK_AUTHORS = 20_000
 
@@ -31,7 +32,8 @@ def close_windows(
 ) -> None:
     """Brings counts and alerts up to date with the stored posts. `final` says that the input has ended.
 
-    No window closes that ends after the `watermark`, if there is one. Progress is saved last, and every step can be repeated, so a crash anywhere changes nothing.
+    No window closes that ends after the `watermark`, if there is one. Progress is saved last, and every
+    step can be repeated, so a crash anywhere changes nothing.
     """
     with store.writing():
         closed = int(store.progress().get("closed", 0))
@@ -42,31 +44,33 @@ def close_windows(
         horizon = max(closed, int(latest.timestamp()) // HOUR * HOUR)
         if horizon == closed and not final:
             return
-        owed = count_changes(store, sensitivity.floor, now, None if final else horizon)
+        owed = count_changes(store, sensitivity.floor, now, END_OF_TIME if final else horizon)
         start = min(closed, max(owed, _expired_until(store, now), 0 if final else closed - SHORT_REWIND))
         if start < horizon:
             _judge(store, namer, sensitivity, now, start, horizon)
         store.save_progress({"closed": horizon, "owed": horizon if final or start <= owed else owed})
 
 
-def count_changes(store: Store, floor: int, now: datetime, horizon: int | None = None) -> int:
-    """Counts the buckets that have changed, or only if one of them ended by `horizon`.
+def count_changes(store: Store, floor: int, now: datetime, horizon: int = END_OF_TIME) -> int:
+    """Counts the changed buckets that end by `horizon`. Counting one that is still filling would mean
+    deleting its counts again, which is slow.
 
     Returns the earliest moment whose windows have not been judged on all their posts.
     """
     progress, stamp = store.progress(), store.stamp()
     owed = int(progress.get("owed", 0))
     for scale in SCALES:
-        name = f"counted {scale.step}"
-        changed = counts.changed_buckets(store, scale.step, int(progress.get(name, 0)))
-        if changed and (horizon is None or changed[0] < horizon // scale.step):
-            if scale is HOURLY:
-                owed = min(owed, changed[0] * HOUR)
+        name, end = f"counted {scale.step}", horizon // scale.step
+        since, uncounted = map(int, progress.get(name, "0 0").split())
+        changed = counts.changed_buckets(store, scale.step, since, uncounted)
+        if changed and changed[0] < end:
+            if scale is HOURLY and changed[0] * HOUR < owed:
+                owed = changed[0] * HOUR
                 store.save_progress({"owed": owed})
-            counts.recount(store, scale.step, changed, now.date())
+            counts.recount(store, scale.step, changed, end, now.date())
             if scale is DAILY:
                 Catalogue(store).name_founded(floor)
-            store.save_progress({name: stamp})
+            store.save_progress({name: f"{stamp} {end}"})
     return owed
 
 

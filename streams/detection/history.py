@@ -43,7 +43,8 @@ class History:
         self.catalogue = Catalogue(store)
 
     def totals(self, scale: Scale, start: int, end: int) -> list[tuple[int, int, int, int]]:
-        sql = f"SELECT toInt64(xxh3(community)), bucket, authors, toInt64(xxh3(model)) FROM total_counts WHERE {_RANGE}"
+        columns = "toInt64(xxh3(community)), bucket, authors, toInt64(xxh3(model))"
+        sql = f"SELECT {columns} FROM total_counts WHERE {_RANGE}"
         return self.store.rows(sql, step=scale.step, start=start, end=end)
 
     def stressors(self, scale: Scale, start: int, end: int, only: Collection[int] | None = None) -> Ints:
@@ -62,11 +63,12 @@ class History:
         )
 
     def cued_phrases(self, scale: Scale, start: int, end: int, least: int) -> Ints:
-        """The recent counts of every phrase that a window ending after `start` could find cued `least` times."""
+        """The recent counts of each phrase that a window after `start` could find cued `least` times."""
         longest = max(scale.windows)
         candidates = (
-            "SELECT term FROM phrase_counts WHERE step = {step:UInt32} AND bucket > {first:Int32} - {longest:Int32}"
-            " AND bucket < {end:Int32} GROUP BY term HAVING sum(cued) >= {least:UInt32} AND max(bucket) >= {first:Int32}"
+            "SELECT term FROM phrase_counts WHERE step = {step:UInt32} "
+            "AND bucket > {first:Int32} - {longest:Int32} AND bucket < {end:Int32}"
+            " GROUP BY term HAVING sum(cued) >= {least:UInt32} AND max(bucket) >= {first:Int32}"
         )
         values = {"first": start, "longest": longest, "least": least}
         return self._counts(

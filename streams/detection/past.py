@@ -36,7 +36,7 @@ class Past:
         return DAILY.time(self._end - DAILY.memory + int(days[0])) if len(days) else None
 
     def earlier(self) -> tuple[float, float]:
-        """The authors who used it before the build-up, anywhere, and how many that makes in four weeks now."""
+        """The authors who used it anywhere before the build-up, and their rate as authors in four weeks."""
         authors = self._authors[EVERYWHERE]
         # On a young stream the older half of what there is must stand for the past.
         age = len(authors) - int(np.argmax(authors > 0))

@@ -7,7 +7,6 @@ from stresswatch.commands.options import settings_options
 from stresswatch.printing import echo_alerts
 from stresswatch.settings import Settings
 from warehouse.alerts import decide, list_alerts
-from warehouse.store import Store
 
 
 @click.command()
@@ -26,7 +25,7 @@ def command(
     """List the alerts so far, oldest first, or change the state of some and list those."""
     asked = {"acknowledged": acknowledge, "resolved": resolve, "dismissed": dismiss}
     decisions = {alert: state for state, alerts in asked.items() for alert in alerts}
-    with Store(settings.data, create=False) as store:
+    with settings.open_store(create=False) as store:
         for alert_id, state in decisions.items():
             decide(store, alert_id, state)
         alerts = [alert for alert in list_alerts(store) if not decisions or alert.id in decisions]

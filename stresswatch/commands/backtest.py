@@ -9,7 +9,6 @@ import click
 from stresswatch.commands.options import settings_options
 from stresswatch.printing import echo_table
 from stresswatch.settings import Settings
-from warehouse.store import Store
 
 _COLUMNS = {
     "detector": "detector",
@@ -74,7 +73,7 @@ def command(
             "give a .png, .svg or .pdf file in a folder that exists.", param_hint="--plot"
         )
     chooser = random.Random(seed)
-    with Store(settings.data, create=False) as store:
+    with settings.open_store(create=False) as store:
         tagger = open_tagger(settings.model, settings.data, settings.threads)
         trial = Trial(store, tagger, Sensitivity(settings.false_alerts_per_year, settings.floor))
         planned = list(

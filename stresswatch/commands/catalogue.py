@@ -8,15 +8,16 @@ import click
 from stresswatch.commands.options import settings_options
 from stresswatch.printing import echo_table
 from stresswatch.settings import Settings
+from warehouse import trends
 from warehouse.catalogue import Catalogue
-from warehouse.store import Store
 
 _LIST = """
 SELECT name, category, if(muted, 'muted', '') AS state, mentions, toString(id) AS id FROM catalogue
 LEFT JOIN (SELECT stressor_id, count() AS mentions FROM mentions GROUP BY stressor_id) AS counted
 ON catalogue.id = counted.stressor_id ORDER BY mentions DESC, name"""
 _WORDINGS = """
-SELECT wording, uniqExact(author) AS authors FROM post_texts FINAL ARRAY JOIN wordings AS wording, stressors AS stressor
+SELECT wording, uniqExact(author) AS authors FROM post_texts FINAL
+ARRAY JOIN wordings AS wording, stressors AS stressor
 WHERE stressor IN {members:Array(UInt64)} GROUP BY wording HAVING authors >= {floor:UInt32}
 ORDER BY authors DESC, wording"""
 
@@ -28,8 +29,9 @@ def command() -> None:
 
 @contextmanager
 def _editing(settings: Settings) -> Iterator[Catalogue]:
-    with Store(settings.data, create=False) as store, store.writing():
+    with settings.open_store(create=False) as store, store.writing():
         yield Catalogue(store)
+        trends.refresh(store, settings.floor)
 
 
 @command.command("list")
@@ -37,7 +39,7 @@ def _editing(settings: Settings) -> Iterator[Catalogue]:
 @settings_options()
 def list_entries(as_json: bool, settings: Settings) -> None:
     """List the stressors, most mentioned first."""
-    with Store(settings.data, create=False) as store:
+    with settings.open_store(create=False) as store:
         if as_json:
             click.echo(store.report(_LIST, "JSONEachRow"), nl=False)
         else:
@@ -49,7 +51,7 @@ def list_entries(as_json: bool, settings: Settings) -> None:
 @settings_options()
 def wordings(stressor: str, settings: Settings) -> None:
     """List a stressor's wordings in the posts that have not expired."""
-    with Store(settings.data, create=False) as store:
+    with settings.open_store(create=False) as store:
         catalogue = Catalogue(store)
         members = catalogue.members(catalogue.find(stressor).id)
         echo_table(("wording", "authors"), store.rows(_WORDINGS, members=members, floor=settings.floor))

@@ -5,8 +5,7 @@ import click
 from streams.stages import wall_clock
 from stresswatch.commands.options import settings_options
 from stresswatch.settings import Settings
-from warehouse import erasure
-from warehouse.store import Store
+from warehouse import erasure, trends
 
 
 @click.command()
@@ -19,13 +18,13 @@ from warehouse.store import Store
 def command(
     post_ids: tuple[str, ...], authors: tuple[str, ...], platform: str | None, settings: Settings
 ) -> None:
-    """Remove posts, or all of an author's, with everything read from them. A replay cannot bring them back."""
+    """Remove posts, or all of an author's, with all that was read from them. No replay brings them back."""
     from streams.detection.closing import count_changes
 
     if not post_ids and not authors:
         raise click.UsageError("Say what to forget, with --post or --author.")
     now = wall_clock()
-    with Store(settings.data, create=False) as store, store.writing():
+    with settings.open_store(create=False) as store, store.writing():
         keys = [
             (post_id, erasure.platform_of(store, post_id) if platform is None else platform)
             for post_id in post_ids
@@ -34,4 +33,5 @@ def command(
         removed += sum(erasure.forget_author(store, author, now.date()) for author in authors)
         erasure.purge(store)
         count_changes(store, settings.floor, now)
+        trends.refresh(store, settings.floor)
     click.echo(f"Removed {removed:,} stored posts. Any that arrive later will be refused.")

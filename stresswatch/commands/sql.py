@@ -7,7 +7,6 @@ import click
 
 from stresswatch.commands.options import settings_options
 from stresswatch.settings import Settings
-from warehouse.store import Store
 
 
 @click.command()
@@ -30,5 +29,5 @@ def command(query: str, output_format: str | None, settings: Settings) -> None:
         raise click.BadParameter("give a format's name, such as CSVWithNames.", param_hint="--format")
     if not output_format and sys.stdout.isatty() and not re.search(r"\bFORMAT\s+\w+$", query, re.IGNORECASE):
         output_format = "PrettyCompact"
-    with Store(settings.data, create=False) as store:
+    with settings.open_store(create=False) as store:
         click.echo(store.report(query, output_format), nl=False)

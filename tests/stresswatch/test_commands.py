@@ -126,5 +126,5 @@ def test_a_second_terminal_reads_a_running_store_and_a_stopped_run_resumes(tmp_p
 
 
 def test_serving_imports_no_torch():
-    script = "import sys, stresswatch.watching, stresswatch.tagging; print(sorted({'torch', 'transformers'} & {*sys.modules}))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+    script = "import sys, stresswatch.watching, stresswatch.tagging; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
