@@ -12,8 +12,8 @@ _LISTS = (
     "results", "records", "messages",
 )  # fmt: skip
 _WRAPPERS = ("tweet", "post", "data")
-# Only a record with one of these keys needs unwrapping.
-MARKS = frozenset({*_LISTS, *_WRAPPERS, "time_us", "referenced_tweets", "__twarc"})
+# Only a record with an object or a list under one of these keys needs unwrapping.
+MARKS = frozenset({*_LISTS, *_WRAPPERS, "commit", "identity", "account", "referenced_tweets", "__twarc"})
 _CLOCK_SLACK_SECONDS = 600
 
 

@@ -45,7 +45,7 @@ class Layout:
     def __init__(self, keys: tuple[str, ...], columns: Mapping[str, str]) -> None:
         self.keys = keys
         self.shape, self.paths = find_fields(keys, columns)
-        self.wrapped = not envelopes.MARKS.isdisjoint(keys)
+        self.marks = envelopes.MARKS.intersection(keys)
         # Reddit leaves the text out of some removed posts.
         self.has_text = "text" in self.paths or "title" in self.paths or self.shape.platform == "reddit"
         self.has_time = "time" in self.paths or "day" in self.paths
@@ -131,9 +131,14 @@ class PostReader:
 
     def _unwrapped(self, rows: Iterable[Row]) -> Iterator[tuple[int, Any, str, Layout | None]]:
         for line, record, raw in rows:
-            if type(record) is dict and not (layout := self._layout(record)).wrapped:
-                yield line, record, raw, layout
-                continue
+            if type(record) is dict:
+                layout = self._layout(record)
+                for mark in layout.marks:
+                    if type(record[mark]) in (dict, list):
+                        break
+                else:
+                    yield line, record, raw, layout
+                    continue
             try:
                 items = list(envelopes.unwrap(record, self._has_text))
             except RecursionError:

@@ -96,6 +96,7 @@ def test_a_jetstream_capture_gives_posts_and_deletions_and_doubts_the_client_s_c
 
     times = ["2024-02-01T12:00:00Z", "2099-01-01T00:00:00Z", "2014-01-01T00:00:00Z", "soon"]
     others = [event("create", collection="app.bsky.feed.like"), event("delete")]
+    others += [{"did": "did:plc:a", "time_us": 1, "kind": kind, kind: {}} for kind in ("identity", "account")]
     *posts, deletion = read([event("create", time) for time in times] + others)
     uri = "at://did:plc:a/app.bsky.feed.post/k"
     assert posts[0] == Post(uri, "a &amp; b", NOON, "bluesky", author="did:plc:a", language="en")
@@ -219,6 +220,7 @@ _KEYS = st.sampled_from(
         "lang",
         "likes",
         "did",
+        "time_us",
         "commit",
         "includes",
         "reblog",
