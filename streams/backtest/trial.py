@@ -4,7 +4,6 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -16,7 +15,7 @@ from streams.backtest.overlay import Overlay
 from streams.backtest.peers import FLOOR, NEVER, PEERS, Peer
 from streams.backtest.plantings import Planting
 from streams.detection.alerting import Alerter
-from streams.detection.closing import rises_between
+from streams.detection.closing import find_alerts
 from streams.detection.history import History
 from streams.detection.rises import Sensitivity, find_rises
 from streams.detection.scales import DAILY
@@ -33,7 +32,6 @@ OURS = "Stresswatch"
 HORIZON = 35  # Days that a detector has to flag a planting.
 COOL_DOWN = 28  # Days for which a peer's term stays quiet after alerting.
 _TERMS_AT_ONCE = 1500
-_FAR_AHEAD = datetime.max.replace(tzinfo=UTC)
 _DETERMINER = re.compile(r"\b(?:my|the|this) $", re.IGNORECASE)
 
 
@@ -69,9 +67,7 @@ class Trial:
 
     def run(self, planned: Sequence[Planting], chooser: random.Random) -> list[Result]:
         """Every peer's threshold is the lowest at which it raises no more false alerts than Stresswatch."""
-        unplanted = Alerter(self._history, self._namer, self._sensitivity, _FAR_AHEAD)
-        for rises in rises_between(self._history, self._sensitivity, self._origin * DAY, self.end * DAY):
-            unplanted.take(rises)
+        unplanted = find_alerts(self._history, self._namer, self._sensitivity, self.end * DAY)
         false = sum(
             alert.kind != "seasonal" and alert.time > DAILY.time(self.start) for alert in unplanted.alerts
         )
@@ -133,7 +129,7 @@ class Trial:
     def _delay(self, planting: Planting, overlay: Overlay, unplanted: Alerter) -> int | None:
         """A planting that is taken for seasonal, or swallowed by an open alert, is missed."""
         start = DAILY.time(planting.start)
-        alerter = Alerter(overlay, self._namer, self._sensitivity, _FAR_AHEAD)
+        alerter = Alerter(overlay, self._namer, self._sensitivity)
         alerter.resume(unplanted.alerts, (signal for signal in unplanted.signals if signal.time <= start))
         alerter.take(find_rises(overlay, DAILY, planting.start, planting.start + HORIZON, self._sensitivity))
         return next(

@@ -49,7 +49,9 @@ class _Event:
 class Alerter:
     """Takes rises in order of time, and collects the `alerts` and `signals` that they make."""
 
-    def __init__(self, history: History, namer: Namer, sensitivity: Sensitivity, now: datetime) -> None:
+    def __init__(
+        self, history: History, namer: Namer, sensitivity: Sensitivity, now: datetime | None = None
+    ) -> None:
         self._history = history
         self._namer = namer
         self._sensitivity = sensitivity
@@ -123,7 +125,7 @@ class Alerter:
             window_hours=(time - start) // timedelta(hours=1),
             first_seen=past.first_seen()
             or evidence.witnesses[0].time.replace(hour=0, minute=0, second=0, microsecond=0),
-            live=self._now - time <= LIVE,
+            live=self._now is not None and self._now - time <= LIVE,
         )
         self.alerts.append(alert)
         self._events[alert.id] = event = _Event(alert, time, time)

@@ -88,7 +88,7 @@ def _judge(store: Store, namer: Namer, sensitivity: Sensitivity, now: datetime, 
     history = History(store)
     alerter = Alerter(history, namer, sensitivity, now)
     alerter.resume(alerts.list_alerts(store), alerts.signals_since(store, since - LONGEST_WINDOW))
-    for rises in rises_between(history, sensitivity, start, end):
+    for rises in _rises_between(history, sensitivity, start, end):
         alerter.take(rises)
     history.catalogue.add(
         Entry(alert.stressor_id, alert.stressor, alert.category) for alert in alerter.alerts
@@ -96,7 +96,15 @@ def _judge(store: Store, namer: Namer, sensitivity: Sensitivity, now: datetime, 
     alerts.save(store, alerter.alerts, alerter.signals)
 
 
-def rises_between(history: History, sensitivity: Sensitivity, start: int, end: int) -> Iterator[list[Rise]]:
+def find_alerts(history: History, namer: Namer, sensitivity: Sensitivity, end: int) -> Alerter:
+    """What all the stored counts up to `end` would raise. Nothing is written."""
+    alerter = Alerter(history, namer, sensitivity)
+    for rises in _rises_between(history, sensitivity, 0, end):
+        alerter.take(rises)
+    return alerter
+
+
+def _rises_between(history: History, sensitivity: Sensitivity, start: int, end: int) -> Iterator[list[Rise]]:
     """The rises in the windows that end after `start` and by `end`, in seconds, a block of time at once."""
     days = sorted(
         (bucket, authors) for _, bucket, authors, _ in history.totals(DAILY, start // DAY, end // DAY)
