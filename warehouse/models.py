@@ -86,19 +86,20 @@ def list_changes(store: Store, line: str) -> list[Change]:
     return [Change(*row) for row in store.rows(sql + " ORDER BY written", line=line)]
 
 
-def serving(store: Store, line: str) -> Version | None:
-    """The model that serves. None if nothing was ever recorded of the line."""
-    if changes := list_changes(store, line):
-        return find(store, line, changes[-1].model)
-    return next((version for version in reversed(list_versions(store, line)) if not version.parent), None)
+def serving_id(store: Store, line: str) -> str:
+    """The id of the model that serves. Empty if nothing was ever recorded of the line."""
+    return "".join(store.column("SELECT id FROM models WHERE serving AND line = {line:String}", line=line))
+
+
+def serving(store: Store, line: str) -> Version:
+    return find(store, line, serving_id(store, line))
 
 
 def promote(store: Store, version: Version, now: datetime, request: str = "") -> None:
     """Makes a recorded model the serving one, if it is not."""
     with store.writing():
-        current = serving(store, version.line)
-        if current is not None and current.id != version.id:
-            _change(store, Change(version.line, version.id, current.id, "promote", request, now, 0))
+        if (current := serving_id(store, version.line)) != version.id:
+            _change(store, Change(version.line, version.id, current, "promote", request, now, 0))
 
 
 def roll_back(store: Store, line: str, now: datetime) -> Version:
@@ -110,7 +111,7 @@ def roll_back(store: Store, line: str, now: datetime) -> Version:
         if not standing:
             raise StoreError(f"There is no promotion to undo: {line} serves as it came.")
         _change(store, Change(line, standing[-1].previous, standing[-1].model, "rollback", "", now, 0))
-        return find(store, line, standing[-1].previous)
+        return serving(store, line)
 
 
 def save_verdict(store: Store, verdict: Verdict) -> None:

@@ -104,10 +104,13 @@ SELECT id, reason, alert, asked, state, attempts, outcome, model, finished FROM 
 CREATE OR REPLACE VIEW promotions AS
 SELECT line, time, action, model, previous, request FROM model_changes;
 
+-- Where no adapted model serves, the latest start of the line does: a release may have replaced the first.
 CREATE OR REPLACE VIEW models AS
-SELECT line, id, parent, name, created, request, labels,
-    (line, id) IN (SELECT line, argMax(model, written) FROM model_changes GROUP BY line)
-        OR (parent = '' AND line NOT IN (SELECT line FROM model_changes)) AS serving
+SELECT line, id, parent, name, created, request, labels, (line, id) IN (
+    SELECT line, argMax(id, (parent != '', written)) FROM model_versions
+    WHERE parent = '' OR (line, id) IN (SELECT line, argMax(model, written) FROM model_changes GROUP BY line)
+    GROUP BY line
+) AS serving
 FROM model_versions FINAL;
 
 CREATE OR REPLACE VIEW gate_results AS

@@ -1,0 +1,62 @@
+"""The tagger of whichever model serves, following promotions and rollbacks."""
+
+import logging
+import threading
+import time
+
+from modelserver.bundle import Bundle
+from modelserver.errors import ModelError
+from modelserver.tagger import Tagger
+from streams.stages import wall_clock
+from stresswatch.models import open_bundle
+from stresswatch.settings import Settings
+from trainer.loop.lineage import Lineage
+from warehouse import models
+from warehouse.store import Store
+
+_LOOK_EVERY = 2.0  # Seconds.
+
+
+def open_lineage(store: Store, settings: Settings) -> Lineage:
+    start = open_bundle(settings.model, settings.data)
+    return Lineage.of(store, settings.model, start, settings.data, wall_clock())
+
+
+class Serving:
+    """Threads may share it. A batch that holds the tagger it was given is read wholly by that model."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.lineage = open_lineage(store, settings)
+        self._settings = settings
+        self._changing = threading.Lock()
+        self._looked = time.monotonic()
+        self._unusable = ""
+        self._tagger = self._open()
+
+    def bundle(self) -> Bundle:
+        return self.lineage.bundle(self.lineage.serving())
+
+    def tagger(self) -> Tagger:
+        """The serving model, as of two seconds ago at most. Nobody waits while another thread loads one."""
+        if time.monotonic() - self._looked > _LOOK_EVERY and not self._changing.locked():
+            self.refresh()
+        return self._tagger
+
+    def refresh(self) -> Tagger:
+        """Looks now. If the new model cannot be opened, the old one goes on serving."""
+        with self._changing:
+            self._looked = time.monotonic()
+            wanted = models.serving_id(self.lineage.store, self.lineage.line)
+            if wanted != self._tagger.model_id:
+                try:
+                    self._tagger = self._open()
+                except ModelError as error:
+                    if wanted != self._unusable:
+                        logging.getLogger(__name__).warning(
+                            "%s Still serving %s.", error, self._tagger.model_id
+                        )
+                    self._unusable = wanted
+            return self._tagger
+
+    def _open(self) -> Tagger:
+        return self._settings.open_tagger(self.bundle())

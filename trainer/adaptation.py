@@ -1,0 +1,165 @@
+"""Learning a few labelled posts while inheriting what the model knew: MISE's equations 5 to 8, and more."""
+
+import random
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding, kl_div
+from torch.nn.utils.rnn import pad_sequence
+from torch.optim.lr_scheduler import LambdaLR
+from tqdm import trange
+
+from modelserver.bioes import OUTSIDE
+from trainer import fit, tuning
+from trainer.labelled import Labelled
+from trainer.loop.variations import News, excerpts, opening
+from trainer.meta_episodes import span_loss
+from trainer.network import Network, Outputs, collate
+
+_Item = TypeVar("_Item")
+
+_PASSES = 3  # Over the labels, where they are so many that the recipe's steps do not reach,
+_MOST_STEPS = 400  # up to this.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 20
+    rate: float = 4e-5
+    """Of AdamW, for the encoder's layers, the tag head and the CRF."""
+    inheritance: float = 0.2
+    """The paper's lambda."""
+    temperature: float = 5.0
+    dropout: bool = False
+    support_posts: int = 4
+    """This and the next two count the posts of one step."""
+    unlabelled_posts: int = 6
+    variations: int = 6
+    """Sentences that use a new wording, half of them harmlessly."""
+    word_rate: float = 0.1
+    """For the embeddings of the new words, as a share of an embedding's usual size."""
+    spare_new_words: bool = True
+    """Inherit nothing about them: the parent's answer is the very thing to unlearn."""
+    other_heads: float = 1.0
+    """The weight of holding the categories and the post-level heads to the parent's answers."""
+
+
+PAPER = Recipe(
+    steps=10,
+    rate=2e-5,
+    dropout=True,
+    support_posts=10,
+    unlabelled_posts=15,
+    variations=0,
+    word_rate=0,
+    spare_new_words=False,
+    other_heads=0,
+)
+RECIPES = {"default": Recipe(), "paper": PAPER}
+
+
+def use_threads(threads: int | None) -> None:
+    if threads:
+        torch.set_num_threads(threads)
+
+
+def inheritance_loss(inherited: Tensor, logits: Tensor, temperature: float) -> Tensor:
+    """Equation 6 for each word: t² times KL(inherited ‖ logits), both softened by the temperature t."""
+    parent, child = ((x / temperature).log_softmax(-1) for x in (inherited, logits))
+    return temperature**2 * kl_div(child, parent, reduction="none", log_target=True).sum(-1)
+
+
+class Heritage:
+    """A network's answers for some posts, from which its later self is not to stray."""
+
+    def __init__(self, network: Network, texts: Sequence[str], spared: Collection[str] = ()) -> None:
+        self._posts = fit.encode(network, texts)
+        self._answers = fit.predict(network, self._posts)
+        self._held = [
+            torch.tensor([float(text[start:end].lower() not in spared) for start, end in post.words.tolist()])
+            for text, post in zip(texts, self._posts, strict=True)
+        ]
+
+    def loss(self, network: Network, chosen: Sequence[int], recipe: Recipe) -> Tensor:
+        """The inheritance loss and its like for the other heads, weighted, and summed over some posts."""
+        now = network(collate([self._posts[index] for index in chosen]))
+        parts = zip(*(self._answers[index] for index in chosen), strict=True)
+        was = Outputs(*(pad_sequence(list(part), batch_first=True) for part in parts))
+        held = pad_sequence([self._held[index] for index in chosen], batch_first=True)
+        tags = inheritance_loss(was.emissions, now.emissions, recipe.temperature) * held
+        in_span = 1 - was.emissions.softmax(-1)[..., OUTSIDE]
+        categories = inheritance_loss(was.categories, now.categories, 1) * held * in_span
+        others = categories.sum() + (now.post - was.post).square().sum()
+        return recipe.inheritance * tags.sum() + recipe.other_heads * others
+
+
+def adapt(
+    network: Network, labels: Sequence[Labelled], unlabelled: Sequence[str], recipe: Recipe, seed: int = 0
+) -> None:
+    """Turn `network` into the inheritor. The weights of the other heads do not move."""
+    draw = random.Random(seed)
+    torch.manual_seed(seed)
+    support = [part for post in labels for part in excerpts(post)]
+    support = sorted(draw.sample(support, min(len(support), _MOST_STEPS * recipe.support_posts)), key=_length)
+    steps = max(recipe.steps, min(_PASSES * len(support) // recipe.support_posts, _MOST_STEPS))
+    news = News(support, tuning.read(network, [post.text for post in support]))
+    wanted = steps * recipe.unlabelled_posts if recipe.inheritance or recipe.other_heads else 0
+    texts = sorted(map(opening, draw.sample(unlabelled, min(len(unlabelled), wanted))), key=len)
+    heritage = Heritage(network, texts, news.words if recipe.spare_new_words else ())
+    taught = _batches(support, recipe.support_posts, draw)
+    inherited = _batches(range(len(texts)), recipe.unlabelled_posts, draw)
+
+    network.requires_grad_(False)
+    learnt = nn.ModuleList([network.encoder.get_submodule("encoder"), network.emissions, network.crf])
+    with _word_shifts(network, news.words if recipe.word_rate else ()) as (shifts, size):
+        groups = [
+            {"params": learnt.requires_grad_().parameters(), "lr": recipe.rate},
+            {"params": [shifts], "lr": recipe.word_rate * size},
+        ]
+        optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
+        taper = LambdaLR(optimiser, lambda done: min(1, 2 - 2 * done / steps))
+        network.train(recipe.dropout)
+        for _ in trange(steps, desc="adapting", unit="step", leave=False, disable=None):
+            for posts in filter(None, (next(taught), news.variations(recipe.variations, draw))):
+                (lesson,) = fit.label_lessons(network, posts, 1 << 30, crf=True)
+                ((1 - recipe.inheritance) * len(posts) * span_loss(network, lesson)).backward()
+            if texts:
+                heritage.loss(network, next(inherited), recipe).backward()
+            optimiser.step()
+            taper.step()
+            optimiser.zero_grad()
+    network.eval().requires_grad_()
+
+
+def _length(post: Labelled) -> int:
+    return len(post.text)
+
+
+def _batches(items: Sequence[_Item], size: int, draw: random.Random) -> Iterator[Sequence[_Item]]:
+    """Runs of neighbours, so that posts in order of length need little padding, shuffled without end."""
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    while batches:
+        yield from draw.sample(batches, len(batches))
+
+
+@contextmanager
+def _word_shifts(network: Network, words: Collection[str]) -> Iterator[tuple[nn.Parameter, float]]:
+    """Trainable additions to the embeddings of these words' tokens alone, and an embedding's usual size.
+
+    They change no post that lacks those tokens, so they can learn fast. They are merged in at the end.
+    """
+    table = network.encoder.get_submodule("embeddings.word_embeddings")
+    weight = table.get_parameter("weight").detach()
+    forms = [space + form for word in words for form in (word, word.title()) for space in ("", " ")]
+    encodings = network.splitter.tokenizer.encode_batch(forms, add_special_tokens=False)
+    tokens = sorted({token for encoding in encodings for token in encoding.ids})
+    slots = torch.zeros(len(weight), dtype=torch.long)
+    slots[tokens] = torch.arange(1, len(tokens) + 1)
+    shifts = nn.Parameter(torch.zeros(len(tokens) + 1, weight.shape[1]), requires_grad=bool(tokens))
+    with table.register_forward_hook(lambda _, ids, rows: rows + embedding(slots[ids[0]], shifts, 0)):
+        yield shifts, float(weight[::16].std())
+    weight[tokens] += shifts.detach()[1:]

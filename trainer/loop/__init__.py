@@ -1,0 +1,1 @@
+"""From a few labels to a promoted model. Only `candidate` and `variations` lead to torch."""

@@ -1,0 +1,67 @@
+"""Making much of a few labels: what in them is new to a model, and that in other sentences."""
+
+import random
+from collections.abc import Sequence
+from itertools import pairwise
+
+from modelserver.readings import Reading
+from trainer import frames
+from trainer.labelled import Labelled, Mention
+from trainer.loop import synthetic
+
+EXCERPT = 400  # Characters. A model reads little more at once.
+_MOST_EXCERPTS = 4
+_LONGEST_WORDING = 3
+_SURE = 0.8
+
+
+def opening(text: str) -> str:
+    """The start of a text, up to a space."""
+    return text if len(text) <= EXCERPT else text[:EXCERPT].rsplit(" ", 1)[0]
+
+
+def excerpts(post: Labelled) -> list[Labelled]:
+    """A long post's first few parts that hold a span, or else its first. No span is cut."""
+    text, spans = post.text, post.spans or ()
+    edges = [0]
+    while len(text) - edges[-1] > 1.5 * EXCERPT:
+        low, high = edges[-1] + EXCERPT // 2, edges[-1] + EXCERPT
+        edge = next((at + 1 for mark in (". ", " ") if (at := text.rfind(mark, low, high)) > 0), high)
+        edges.append(max([edge, *(span.end for span in spans if span.start < edge)]))
+    parts = [
+        Labelled(
+            text[start:end],
+            spans=tuple(Mention(s.start - start, s.end - start) for s in spans if start <= s.start < end),
+        )
+        for start, end in pairwise([*edges, len(text)])
+        if text[start:end].strip()
+    ]
+    return [part for part in parts if part.spans][:_MOST_EXCERPTS] or parts[:1]
+
+
+class News:
+    """The short labelled wordings that a model is not yet sure of, and their words."""
+
+    def __init__(self, posts: Sequence[Labelled], readings: Sequence[Reading]) -> None:
+        plain = synthetic.plain_words()
+        self._wordings = []
+        for post, reading in zip(posts, readings, strict=True):
+            sure = [span for span in reading.spans if span.score > _SURE]
+            for span in post.spans or ():
+                words = synthetic.words(wording := post.text[span.start : span.end])
+                known = any(found.start <= span.start and span.end <= found.end for found in sure)
+                if not known and len(words) <= _LONGEST_WORDING and not plain.issuperset(words):
+                    self._wordings.append(wording)
+        self.words = frozenset(synthetic.words(" ".join(self._wordings))) - plain
+
+    def variations(self, count: int, draw: random.Random) -> list[Labelled]:
+        """Pairs of sentences with one wording: a stressor in the first, and harmless in the second."""
+        posts = []
+        for wording in draw.choices(self._wordings, k=count // 2) if self._wordings else ():
+            for stressful in (True, False):
+                frame = draw.choice(frames.STRESSFUL if stressful else frames.HARMLESS)
+                fillers = {key: draw.choice(options) for key, options in frames.FILLERS.items()}
+                before, after = " ".join(frame.format("|", **fillers).split()).split("|")
+                span = Mention(len(before), len(before) + len(wording))
+                posts.append(Labelled(before + wording + after, spans=(span,) * stressful))
+        return posts
