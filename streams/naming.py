@@ -10,6 +10,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
 import xxhash
 
 from modelserver.lexicon import split
@@ -59,14 +60,15 @@ news outage policy price rationing recall reform restriction result rise rule sc
 shutdown spill strike walkout warning
 """
 
-# A rare word with one of these endings is taken to describe the stressor, not to be it.
+# A rare word with one of these endings and no plural is taken to describe the stressor, not to be it.
 _DESCRIBING = ("able", "ed", "ful", "ible", "ing", "ish", "ive", "less", "ly", "ous")
 
-# The least probability at which a wording joins a built-in entry. It is higher for two naming words side by
-# side, since that is how new things are named, and higher again for what is left after passing over a word.
-_MIN_FIT = 0.15
-_MIN_PAIR_FIT = 0.4
-_MIN_SURE_FIT = 0.7
+# The probability that a wording's three likeliest built-in names must share for it to join the first. The
+# bar is higher for two naming words side by side, since that is how new things are named, and higher again
+# where a word was passed over or something befell the subject.
+_MIN_FIT = 0.3
+_MIN_PAIR_FIT = 0.7
+_MIN_SURE_FIT = 0.8
 
 MAX_LENGTH = 200
 """A longer wording is a passage, not a name."""
@@ -102,6 +104,7 @@ class _Word(NamedTuple):
     key: str
     row: int
     role: _Role
+    describing: bool = False
 
 
 class Namer:
@@ -138,7 +141,9 @@ class Namer:
         read = {wording: self._words(wording) for wording in wordings}
         trials = {wording: trial for wording, words in read.items() if (trial := _trial(words))}
         fits = self._vectors.classify([rows for rows, _ in trials.values()])
-        judged = zip(trials.items(), fits.argmax(axis=1).tolist(), fits.max(axis=1).tolist(), strict=True)
+        # Doubt between close names, such as two kinds of abuse, is no sign of a new stressor.
+        strengths = np.sort(fits[:, :-1], axis=1)[:, -3:].sum(axis=1)
+        judged = zip(trials.items(), fits.argmax(axis=1).tolist(), strengths.tolist(), strict=True)
         fitting = {
             wording: self._built_in[best]
             for (wording, (_, needed)), best, fit in judged
@@ -163,13 +168,17 @@ class Namer:
         row = lexicon.rows.get(spelling, -1)
         if spelling in self._filler or len(spelling) == 1:
             return _Word(spelling, spelling, row, _Role.FILLER)
+        describing = spelling.endswith(_DESCRIBING) and spelling + "s" not in lexicon.rows
         if row < 0:
-            return _Word(spelling, base, row, _Role.UNKNOWN)
-        if self._happenings & {spelling, base}:
-            return _Word(spelling, spelling if spelling in self._happenings else base, row, _Role.HAPPENING)
+            return _Word(spelling, base, row, _Role.UNKNOWN, describing)
+        singular = base if spelling.endswith("s") else spelling
+        if self._happenings & {spelling, singular}:
+            return _Word(
+                spelling, spelling if spelling in self._happenings else singular, row, _Role.HAPPENING
+            )
         if row >= lexicon.familiar:
-            return _Word(spelling, base, row, _Role.RARE)
-        return _Word(spelling, base if spelling.endswith("s") else spelling, row, _Role.FAMILIAR)
+            return _Word(spelling, base, row, _Role.RARE, describing)
+        return _Word(spelling, singular, row, _Role.FAMILIAR)
 
 
 def _trial(words: list[_Word]) -> tuple[list[int], float] | None:
@@ -178,9 +187,12 @@ def _trial(words: list[_Word]) -> tuple[list[int], float] | None:
     rows = [word.row for word in words if word.row >= 0 and word.role is not _Role.RARE]
     if _Role.UNKNOWN in roles or not rows:
         return None
-    if _Role.RARE in roles:
-        return (rows, _MIN_SURE_FIT) if _Role.FAMILIAR in roles and _Role.HAPPENING not in roles else None
     naming = [at for at, role in enumerate(roles) if role is not _Role.FILLER]
+    if rare := [word for word in words if word.role is _Role.RARE]:
+        # In a two-word compound the rare noun is the news, however well the other word fits.
+        incidental = len(naming) > 2 or all(word.describing for word in rare)
+        passable = incidental and _Role.FAMILIAR in roles and _Role.HAPPENING not in roles
+        return (rows, _MIN_SURE_FIT) if passable else None
     if not naming:
         return (rows, _MIN_SURE_FIT) if len(rows) > 1 else None
     if _Role.HAPPENING in roles:
@@ -196,7 +208,7 @@ def _found(words: list[_Word]) -> Stressor | None:
 
     for role in (_Role.UNKNOWN, _Role.RARE):
         if novel := having(role):
-            return Stressor.called(min(novel, key=lambda word: word.spelling.endswith(_DESCRIBING)).key)
+            return Stressor.called(min(novel, key=lambda word: word.describing).key)
     subjects, happenings = having(_Role.FAMILIAR), having(_Role.HAPPENING)
     rarest = sorted(subjects, key=lambda word: -word.row)[: 1 if happenings else 2]
     kept = [word for word in subjects if word in rarest] + happenings
