@@ -7,6 +7,7 @@ import click
 
 from streams.errors import InputError
 from streams.synthetic import DEMO_ONSET, DEMO_STRESSOR, demo_stream
+from stresswatch.commands.serve import port_option
 from stresswatch.printing import echo_alerts
 from stresswatch.settings import Settings
 from warehouse.alerts import list_alerts
@@ -21,8 +22,9 @@ from warehouse.store import Store
 )
 @click.option("--model", default="fast", show_default=True, help="fast, accurate, or a bundle's folder.")
 @click.option("--no-serve", is_flag=True, help="Stop after printing the alerts.")
-def command(data: Path | None, model: str, no_serve: bool) -> None:
-    """Replay a synthetic stream through the real model and pipeline, and print its alerts."""
+@port_option
+def command(data: Path | None, model: str, no_serve: bool, port: int | None) -> None:
+    """Replay a synthetic stream through the real pipeline, print its alerts, and serve the console."""
     from stresswatch.watching import watch
 
     click.echo(
@@ -38,3 +40,7 @@ def command(data: Path | None, model: str, no_serve: bool) -> None:
                 raise InputError(f"{data} holds real posts. Give the demo a folder of its own.")
             watch(store, settings, [demo_stream()])
             echo_alerts(list_alerts(store))
+            if not no_serve:
+                from stresswatch.console import serve
+
+                serve(settings, store, port)

@@ -1,0 +1,1 @@
+"""The built-in console: pages, and the JSON API behind them."""

@@ -1,0 +1,30 @@
+"""The evidence for an alert, from the detector's own tables, which Grafana may not read."""
+
+from dashboards.panels.base import EVERY, Dashboard, Panel
+from dashboards.panels.stressor import ABOUT_BAND, band, with_baseline
+
+_START = "fromUnixTimestamp64Second(toInt64(bucket) * step, 'UTC') AS interval_start"
+_CHOSEN = f"{with_baseline('interval_start')} AND {{community:String}} IN ('{EVERY}', community)"
+_MEMBERS = "SELECT stored_id FROM catalogue_ids WHERE stressor_id = {stressor:UInt64}"
+
+# Its `stressor` is the term that rose, which may be a phrase that the model did not mark.
+EVIDENCE = Panel(
+    "evidence",
+    "Authors",
+    "band",
+    f"As the detector counts them: each once an interval, and copies left out. {ABOUT_BAND}",
+    {"time": "time", "authors": "count", "expected": "number", "low": "number", "high": "number"},
+    band(
+        "authors",
+        f"SELECT {_START}, sum(authors) AS total FROM total_counts WHERE {_CHOSEN} GROUP BY interval_start",
+        f"""
+        SELECT interval_start, sum(short) AS n, n AS voices FROM (
+            SELECT {_START}, short FROM phrase_counts WHERE {_CHOSEN} AND term = {{stressor:UInt64}}
+            UNION ALL
+            SELECT {_START}, short FROM stressor_counts WHERE {_CHOSEN} AND term IN ({_MEMBERS})
+        ) GROUP BY interval_start""",
+    ),
+    width=12,
+)
+
+ALERT = Dashboard("alert", "Alert", (EVIDENCE,))
