@@ -46,7 +46,8 @@ def write_history(store: Store, posts_a_day: int) -> None:
         f" toUInt32({each} * ({share}) + {noise}) AS n, n, n, intDiv(n * {CUED}, {DRAWS}) {cells} WHERE n > 0"
     )
     store.execute(
-        f"INSERT INTO stressor_counts SELECT {where}, arrayJoin({[entry.id for entry in STRESSORS]}) AS rank, rank, 0,"
+        f"INSERT INTO stressor_counts SELECT {where},"
+        f" arrayJoin({[entry.id for entry in STRESSORS]}) AS rank, rank, 0,"
         f" toUInt32({each / len(STRESSORS)} + {noise}) AS n, n, n, n {cells} WHERE n > 0"
     )
     store.save_progress({"closed": int(START.timestamp()), "owed": int(START.timestamp())})
@@ -96,9 +97,7 @@ def main() -> None:
             seconds.append((at_midnight, close(store, batch[-hour:])))
         for first, last in ((2, 7), (DAYS - 4, DAYS + 1)):
             daily, hourly = (median(column) for column in zip(*seconds[first:last], strict=True))
-            print(
-                f"{first} to {last - 1} days of posts stored: a day closes in {daily:.2f} s, an hour in {hourly:.2f} s"
-            )
+            print(f"after {first}-{last - 1} days: a day closes in {daily:.2f} s, an hour in {hourly:.2f} s")
         print(f"alerts: {store.column('SELECT count() FROM alerts')[0]}")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from warehouse.records import Deletion
 
 POST_COLLECTION = "app.bsky.feed.post"
+ARCHIVE_OWNER = "x-archive"
 _LISTS = (
     "data", "children", "posts", "statuses", "tweets", "submissions", "comments", "weibo", "feed", "items",
     "results", "records", "messages",
@@ -31,6 +32,9 @@ def unwrap(record: Any, has_text: Callable[[dict[str, Any]], bool]) -> Iterator[
         yield record | {"is_repost": "retweeted" in kinds}
     elif "annotations" in record and isinstance(record.get("data"), dict):  # A Label Studio task.
         yield {"id": record.get("id")} | record["data"]
+    elif record.keys() == {"tweet"} and isinstance(tweet := record["tweet"], dict) and "full_text" in tweet:
+        # An X archive names no author. Counted as many, one person could raise an alert alone.
+        yield tweet if "user" in tweet else {"author": ARCHIVE_OWNER} | tweet
     elif has_text(record) or (items := _contents(record)) is None:
         yield record
     else:

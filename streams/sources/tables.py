@@ -1,6 +1,7 @@
 """Rows from CSV, Excel and Parquet."""
 
 import csv
+import re
 import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -145,9 +146,24 @@ def _check_workbook(file: IO[bytes]) -> None:
         with zipfile.ZipFile(file) as archive:
             unpacked = sum(part.file_size for part in archive.infolist())
             check_ratio(sum(part.compress_size for part in archive.infolist()), unpacked)
+            for name in archive.namelist():
+                if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                    with archive.open(name) as sheet:
+                        _check_extent(sheet.read(4096))
         if unpacked > limits.WORKBOOK_BYTES:
             raise InputError(f"it unpacks to over {limits.WORKBOOK_BYTES:,} bytes. Save the posts as CSV.")
     file.seek(0)
+
+
+def _check_extent(head: bytes) -> None:
+    """A sheet starts by naming its last cell."""
+    if last := re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', head):
+        columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(last[1][::-1]))
+        if columns * int(last[2]) > limits.SHEET_CELLS:
+            raise InputError(
+                f"a sheet of the workbook reaches {(last[1] + last[2]).decode()}, which makes over "
+                f"{limits.SHEET_CELLS:,} cells. Delete the stray cells, or save the posts as CSV."
+            )
 
 
 def parquet_rows(file: IO[bytes], report: Callable[[int], None]) -> Iterator[Row]:

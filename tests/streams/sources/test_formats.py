@@ -198,7 +198,7 @@ def test_an_x_archive_gives_its_tweets_and_not_its_messages(read, tmp_path):
         )
         archive.writestr("data/direct-messages.json", JSON_LINES)
     time = datetime(2022, 10, 19, 20, 7, 25, tzinfo=UTC)
-    assert read(tmp_path / "archive.zip") == [Post("7", "rent & bills", time, "twitter")]
+    assert read(tmp_path / "archive.zip") == [Post("7", "rent & bills", time, "twitter", author="x-archive")]
 
 
 @pytest.mark.parametrize("form", ["gzip", "bzip2", "xz", "zstd in frames", "array", "excel", "parquet"])

@@ -65,7 +65,7 @@ def test_a_zip_bomb_is_refused(read, name):
 
 def test_a_sheet_with_a_cell_far_away_is_refused(read):
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1048576"] = "text", "x"
+    book.active["A1"], book.active["CA1000000"] = "text", "x"
     book.save(out := io.BytesIO())
-    with pytest.raises(InputError, match="workbook"):
+    with pytest.raises(InputError, match="reaches CA1000000"):
         read(out.getvalue())
