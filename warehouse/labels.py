@@ -109,7 +109,8 @@ def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> S
         refused = _refused(store, rows)
         allowed = [row for row in rows if row["id"] not in refused]
         counts = Counter((label.alert, bool(label.spans)) for label in known.values())
-        changed = []
+        changed: list[dict[str, Any]] = []
+        written = max([store.stamp(), *(label.written + 1 for label in known.values())])
         for row in allowed:
             if before := known.get(row["id"]):
                 if before.spans == tuple(sorted(latest[before.id].spans)):
@@ -118,7 +119,7 @@ def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> S
             else:
                 counts[kind := (row["alert"], bool(row["starts"]))] += 1
                 held_out = counts[kind] % HELD_OUT_EVERY == 0
-            changed.append(row | {"source": source, "held_out": held_out, "written": store.stamp()})
+            changed.append(row | {"source": source, "held_out": held_out, "written": written + len(changed)})
         store.insert("labelled_posts", changed)
         for alert in sorted({row["alert"] for row in allowed} - {""}):
             if rounds := (counts[alert, True] + counts[alert, False]) // ENOUGH:
@@ -145,10 +146,11 @@ def remove(store: Store, ids: Collection[str]) -> None:
 
 def enqueue(store: Store, entries: Sequence[Queued], first_rank: int) -> None:
     """Queues posts in this order."""
+    written = store.stamp()
     rows = [
         {"alert": label.alert, "label": label.id, "post": label.post, "platform": label.platform}
         | {name: values for name, values in _span_columns(label.spans).items() if name != "names"}
-        | {"time": label.time, "rank": rank, "expires": expires, "written": store.stamp()}
+        | {"time": label.time, "rank": rank, "expires": expires, "written": written}
         for rank, (label, expires) in enumerate(entries, first_rank)
     ]
     store.insert("queued_posts", rows)

@@ -1,1 +1,1 @@
-"""From a few labels to a promoted model. Only `candidate` and `variations` lead to torch."""
+"""From a few labels to a promoted model. Only `candidate` and `worker` import torch."""

@@ -4,7 +4,8 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
+import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from modelserver.bundle import Bundle
@@ -30,36 +31,38 @@ class Material(NamedTuple):
 
 def build(parent: Bundle, material: Material, recipe: Recipe, meta: MetaRecipe | None = None) -> Bundle:
     """Adapt, after meta-training on all the labels if `meta` is given. It is seeded."""
+    labels, unlabelled, earlier = material
     network = export.to_network(parent)
-    texts = [opening(text) for text in material.unlabelled if synthetic.words(opening(text))]
+    texts = [text for text in map(opening, unlabelled) if synthetic.words(text)]
     if len(texts) < _FEWEST_UNLABELLED:
         texts += [post.text for post in synthetic.ordinary_posts()]
     if meta:
-        _meta_train(network, [*material.earlier, *material.labels], texts, recipe, meta)
-    rehearsed = random.Random(0).sample(
-        material.earlier, min(len(material.earlier), len(material.labels) // 2)
-    )
-    adapt(network, [*material.labels, *rehearsed], texts, recipe)
-    card = msgspec.structs.replace(
-        parent.card,
-        name=parent.card.name.removesuffix(_ADAPTED) + _ADAPTED,
-        parent=parent.model_id,
-        data=(*parent.card.data, f"{len(material.labels):,} posts with the user's labels: spans"),
-        scores={},
-    )
-    measurements = export.measure(network, texts + [opening(post.text) for post in material.labels])
-    return export.to_bundle(network, card, measurements | {"calibration": parent.weights["calibration"]})
+        meta_train_inheriting(network, [*earlier, *labels], texts, meta)
+    rehearsed = random.Random(0).sample(earlier, min(len(earlier), len(labels) // 2))
+    adapt(network, [*labels, *rehearsed], texts, recipe)
+    texts += [opening(post.text) for post in labels]
+    return successor(parent, network, texts, f"{len(labels):,} posts with the user's labels: spans")
 
 
-def _meta_train(
-    network: Network, labels: Sequence[Labelled], texts: Sequence[str], recipe: Recipe, meta: MetaRecipe
+def meta_train_inheriting(
+    network: Network, labels: Sequence[Labelled], texts: Sequence[str], meta: MetaRecipe
 ) -> None:
-    """The inheritance loss holds what the user's labels do not cover."""
-    heritage, draw = Heritage(network, texts), random.Random(0)
+    """Meta-train, with the inheritance loss on `texts` to hold what the labels do not cover."""
+    heritage, draw, recipe = Heritage(network, list(map(opening, texts))), random.Random(0), Recipe()
 
     def keep() -> Tensor:
         return heritage.loss(network, draw.sample(range(len(texts)), recipe.unlabelled_posts), recipe)
 
+    torch.manual_seed(0)
     network.encoder.embeddings.requires_grad_(False)
-    parts = [msgspec.structs.replace(part, time=post.time) for post in labels for part in excerpts(post)[:1]]
-    meta_train(network, parts, meta, keep)
+    meta_train(network, [replace(excerpts(post)[0], time=post.time) for post in labels], meta, keep)
+
+
+def successor(parent: Bundle, network: Network, texts: Sequence[str], learnt: str) -> Bundle:
+    """The trained network as a bundle that names its parent. It is quantised on `texts`."""
+    name = parent.card.name.removesuffix(_ADAPTED) + _ADAPTED
+    card = replace(
+        parent.card, name=name, parent=parent.model_id, data=(*parent.card.data, learnt), scores={}
+    )
+    measurements = export.measure(network, texts) | {"calibration": parent.weights["calibration"]}
+    return export.to_bundle(network, card, measurements)

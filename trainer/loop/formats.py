@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -58,7 +58,7 @@ class _Record(msgspec.Struct):
     alert: str | None = None
     time: str | None = None
     period: str | None = None
-    time_interval: int | None = None
+    time_interval: Annotated[int, msgspec.Meta(ge=1, le=100)] | None = None
     spans: list[_Span] | None = None
     label: list[tuple[int, int, str] | _Span] | None = None
     entities: list[_Entity] | None = None
@@ -207,7 +207,7 @@ def _mise_claims(text: str, labels: list[list[str | int]]) -> list[Claim]:
 def _time(record: _Record) -> datetime | None:
     if record.time_interval is not None:  # MISE counts half-years, and 1 is the second half of 2018.
         return datetime(2018 + record.time_interval // 2, 1 + record.time_interval % 2 * 6, 1, tzinfo=UTC)
-    if record.period and (half := re.fullmatch(r"(\d{4})H([12])", record.period)):
+    if record.period and (half := re.fullmatch(r"(20\d\d)H([12])", record.period)):
         return datetime(int(half[1]), 6 * int(half[2]) - 5, 1, tzinfo=UTC)
     if not record.time:
         return None
@@ -215,6 +215,8 @@ def _time(record: _Record) -> datetime | None:
         time = datetime.fromisoformat(record.time)
     except ValueError:
         raise ValueError("the time is not in ISO 8601, such as 2025-03-01T12:00:00Z") from None
+    if not 1970 <= time.year < 2200:
+        raise ValueError("the time is not between the years 1970 and 2200")
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 

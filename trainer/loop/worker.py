@@ -19,7 +19,7 @@ from trainer.meta_episodes import Episodes, MetaRecipe
 from warehouse import labels, models, training
 from warehouse.errors import StoreError
 from warehouse.labels import HELD_OUT_EVERY, Label
-from warehouse.models import Version
+from warehouse.models import Verdict, Version
 from warehouse.training import Request
 
 MOST_ATTEMPTS = 3
@@ -73,51 +73,46 @@ class Worker:
         parent = lineage.find(made.parent) if made else lineage.serving()
         known = [x for x in labels.list_labels(store) if made is None or x.written <= made.labels_until]
         request = replace(request, labels_until=max((label.written for label in known), default=0))
-        again = request.reason == "half-year" and bool(Episodes(_part(known, held_out=False), self.meta))
-        since = self._learnt_until(request, parent, again)
-        new, earlier = [x for x in known if x.written > since], [x for x in known if x.written <= since]
-        if made is None and (obstacle := self._obstacle(request, new)):
-            return self._finish(request, state="unchanged", outcome=obstacle)
+        if made and (verdict := models.verdicts(store).get(made.id)) and verdict.time >= made.created:
+            return self._decide(request, made, verdict)
 
-        # The gate's share of the recent posts is not the inheritance loss's, and neither has a label.
-        unlabelled = recent_texts(store)
-        taught = _part(new, held_out=False)
+        again = request.reason == "half-year" and bool(Episodes(_part(known, held_out=False), self.meta))
+        since = self._learnt_until(parent, again)
+        new, earlier = [x for x in known if x.written > since], [x for x in known if x.written <= since]
+        if obstacle := self._obstacle(request, new):
+            return self._finish(request, state="unchanged", outcome=obstacle)
+        # Half of the recent posts are for the inheritance loss, and half for the gate.
+        taught, recent, start = _part(new, held_out=False), recent_texts(store), lineage.bundle(parent)
         if made is None:
-            lesson = candidate.Material(taught, unlabelled[::2], _part(earlier, held_out=False))
-            bundle = candidate.build(
-                lineage.bundle(parent), lesson, self.recipe, self.meta if again else None
-            )
-            if bundle.model_id == parent.id:
-                return self._finish(
-                    request, state="unchanged", outcome="The labels taught the model nothing."
-                )
+            material = candidate.Material(taught, recent[::2], _part(earlier, held_out=False))
+            bundle = candidate.build(start, material, self.recipe, self.meta if again else None)
             origin = (lineage.line, bundle.model_id, parent.id, bundle.card.name, self.clock(), request.id)
             made = Version(*origin, len(taught), request.labels_until)
             lineage.keep(bundle, made)
-        verdict = models.verdicts(store).get(made.id)
-        if verdict is None or verdict.time < made.created:
-            evidence = gate.Evidence(
-                taught, _part(new, held_out=True), _part(earlier, held_out=True), unlabelled[1::2]
-            )
-            verdict = gate.judge(
-                lineage.bundle(parent), lineage.bundle(made), evidence, self.clock(), self.threads
-            )
-            models.save_verdict(store, verdict)
+        evidence = gate.Evidence(
+            taught, _part(new, held_out=True), _part(earlier, held_out=True), recent[1::2]
+        )
+        verdict = gate.judge(start, lineage.bundle(made), evidence, self.clock(), self.threads)
+        models.save_verdict(store, verdict)
+        return self._decide(request, made, verdict)
+
+    def _decide(self, request: Request, made: Version, verdict: Verdict) -> Request:
+        store = self.lineage.store
         if not verdict.passed:
             return self._finish(request, state="refused", outcome=verdict.reason, model=made.id)
         with store.writing():
-            if all(change.request != request.id for change in models.list_changes(store, lineage.line)):
-                if lineage.serving().id != parent.id:
+            if all(change.request != request.id for change in models.list_changes(store, made.line)):
+                if self.lineage.serving().id != made.parent:
                     outcome = "Refused: the serving model was changed during training. Ask again."
                     return self._finish(request, state="refused", outcome=outcome, model=made.id)
                 models.promote(store, made, self.clock(), request.id)
         return self._finish(request, state="promoted", outcome=verdict.reason, model=made.id)
 
-    def _learnt_until(self, request: Request, parent: Version, again: bool) -> int:
+    def _learnt_until(self, parent: Version, again: bool) -> int:
         """The labels written after this are the new ones. To meta-training, all since it last ran are."""
         if not again:
             return parent.labels_until
-        done = (one for one in training.list_requests(self.lineage.store) if one.id != request.id)
+        done = training.list_requests(self.lineage.store)
         last = max((one.labels_until for one in done if one.reason == "half-year"), default=0)
         return min(parent.labels_until, last)
 
