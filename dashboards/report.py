@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from dashboards.panels.overview import OVERVIEW, TOP
+from dashboards.panels.overview import LATEST_ALERTS, OVERVIEW, TOP, alert_rows
 from dashboards.panels.stressor import STRESSOR, TREND
 from dashboards.rendering import STATIC, templates
 from dashboards.results import run_dashboard, run_panel
@@ -11,15 +11,18 @@ from dashboards.selection import Filters, select
 from warehouse.alerts import list_alerts
 from warehouse.store import Store
 
+MOST_ALERTS = 200
 MOST_TRENDS = 4
 
 
 def write_report(store: Store, filters: Filters, floor: int) -> str:
     selection = select(store, OVERVIEW, filters, floor)
-    results = run_dashboard(store, OVERVIEW, selection)
+    all_alerts = replace(LATEST_ALERTS, sql=alert_rows(MOST_ALERTS))
+    panels = tuple(all_alerts if panel is LATEST_ALERTS else panel for panel in OVERVIEW.panels)
+    results = run_dashboard(store, replace(OVERVIEW, panels=panels), selection)
     rows = {result.panel.id: result.rows for result in results}
     alerts = {alert.id: alert for alert in list_alerts(store)}
-    alerted = [alerts[row["alert_id"]] for row in rows["alerts"] if row["state"] != "dismissed"]
+    alerted = [alerts[row["alert_id"]] for row in rows[LATEST_ALERTS.id] if row["state"] != "dismissed"]
     stressors = {alert.stressor_id: alert.stressor for alert in alerted}
     stressors |= {int(row["stressor_id"]): row["stressor"] for row in rows[TOP.id]}
     for stressor, name in list(stressors.items())[:MOST_TRENDS]:

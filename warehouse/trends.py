@@ -27,6 +27,7 @@ _WANTED = (
     f" AND {_START} IN {{starts:Array(Int64)}}"
 )
 _HEAD = "transform(%s, {merged:Array(UInt64)}, {heads:Array(UInt64)})"
+_LISTED = "SELECT id FROM catalogue_entries"
 _KEY = "measure, community, subject, start, item, category"
 
 # A merged stressor is counted under its own id too, so that its authors are known if the merge is undone.
@@ -41,7 +42,7 @@ WITH arrayDistinct(arrayConcat(arrayMap(s -> {_HEAD % "s"}, stressors), stressor
 SELECT start, place, author, arrayJoin(arrayConcat(
     arrayFlatten(arrayMap(c -> arrayMap(m -> (m, none, none, c, ''), measures),
         arrayDistinct(arrayConcat(['*'], categories)))),
-    arrayMap(s -> ('stressor', none, s, '*', ''), ids),
+    arrayMap(s -> (if(s IN ({_LISTED}), 'stressor', 'unlisted'), none, s, '*', ''), ids),
     arrayFilter(pair -> pair.2 != pair.3,
         arrayFlatten(arrayMap(a -> arrayMap(b -> ('pair', a, b, '*', ''), paired), paired))),
     if({{step:UInt32}} = {WEEK}, worded, [])
@@ -79,13 +80,22 @@ FROM (
     FROM trend_counts FINAL WHERE step = {{step:UInt32}} AND {_WANTED}
 ) GROUP BY {_KEY}"""
 
+# Most stressors are too rare for the catalogue, and lie apart so that no panel has to read past them.
+_ADMIT = f"""
+INSERT INTO trend_counts
+SELECT step, moved.1, community, subject, time, item, category, wording, posts, authors, {{written:UInt64}},
+    moved.2
+FROM trend_counts FINAL ARRAY JOIN [('stressor', 0), ('unlisted', 1)] AS moved
+WHERE step = {{step:UInt32}} AND measure = 'unlisted' AND item IN ({_LISTED})"""
+
 _SIZES = f"SELECT {_START} AS start, count() FROM post_readings WHERE %s GROUP BY start ORDER BY start"
 
 
 class _Counted(msgspec.Struct):
-    """How far a step is counted: the posts up to a stamp, under these merges. It rests until `due`."""
+    """How far a step is counted: the posts up to a stamp, and the catalogue then. It rests until `due`."""
 
     written: int = 0
+    listed: int = 0
     merges: dict[int, int] = {}
     due: float = 0.0
 
@@ -98,28 +108,25 @@ def refresh(store: Store, floor: int, *, sparing: bool = False) -> None:
     """Brings the counts up to date. A `sparing` call skips a step counted too lately for what it cost."""
     with store.writing():
         progress = store.progress()
-        merges = dict(
-            store.rows("SELECT id, merged_into FROM catalogue_entries FINAL WHERE merged_into != 0")
-        )
+        entries = store.rows("SELECT id, merged_into FROM catalogue_entries FINAL")
+        merges = {stressor: head for stressor, head in entries if head}
         for step in STEPS:
-            name = f"trends {step}"
+            name, started = f"trends {step}", time.time()
             before = msgspec.json.decode(progress.get(name, "{}"), type=_Counted)
-            started, written = time.time(), store.stamp()
             if sparing and started < before.due:
                 continue
+            if has_grown := len(entries) != before.listed:
+                store.execute(_ADMIT, step=step, written=store.stamp())
             moved = [stressor for stressor, _ in merges.items() ^ before.merges.items()]
+            written = store.stamp()
             if changed := _changed(store, step, before.written, moved):
-                values = {
-                    "floor": floor,
-                    "written": written,
-                    "merged": [*merges],
-                    "heads": [*merges.values()],
-                }
+                heads = {"merged": [*merges], "heads": [*merges.values()]}
                 for starts in _chunks(store, step, changed):
-                    store.execute(_RECOUNT, **_span(step, starts), **values)
-            if changed or moved:
-                due = started + (time.time() - started) / SPARING_SHARE
-                store.save_progress({name: msgspec.json.encode(_Counted(written, merges, due)).decode()})
+                    store.execute(_RECOUNT, **_span(step, starts), **heads, floor=floor, written=written)
+            if changed or moved or has_grown:
+                due = started + (time.time() - started) / SPARING_SHARE if sparing else 0.0
+                counted = _Counted(written, len(entries), merges, due)
+                store.save_progress({name: msgspec.json.encode(counted).decode()})
 
 
 def _changed(store: Store, step: int, since: int, moved: list[int]) -> list[int]:

@@ -1,12 +1,12 @@
 """Refusing requests that the console's own user did not make."""
 
 import secrets
+from base64 import b64decode
 from collections.abc import Awaitable, Callable, Collection
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse
-from fastapi.security import HTTPBasic
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 LARGEST_BODY = 1 << 20
@@ -27,14 +27,13 @@ class Guard:
     def __init__(self, hosts: Collection[str], password: str | None) -> None:
         self._hosts = {host.lower() for host in (*LOOPBACK_NAMES, *hosts)}
         self._password = password
-        self._basic = HTTPBasic(realm="Stresswatch")
 
     async def __call__(self, request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
         try:
             if request.scope["path"] != HEALTH:
                 self._check_host(request)
                 _check_origin(request)
-                await self._check_password(request)
+                self._check_password(request)
                 _check_size(request)
         except HTTPException as refusal:
             response: Response = JSONResponse(
@@ -55,12 +54,17 @@ class Guard:
         if name not in self._hosts:
             raise HTTPException(400, "The console does not go by this name. Serve it with --allow-host NAME.")
 
-    async def _check_password(self, request: Request) -> None:
+    def _check_password(self, request: Request) -> None:
+        """HTTP Basic, with any user name. FastAPI's own reader would refuse a password that is not ASCII."""
         if self._password is None:
             return
-        given = await self._basic(request)
-        if not given or not secrets.compare_digest(given.password.encode(), self._password.encode()):
-            raise HTTPException(401, "Wrong password.", {"WWW-Authenticate": 'Basic realm="Stresswatch"'})
+        try:
+            given = b64decode(request.headers.get("authorization", "").partition(" ")[2]).partition(b":")[2]
+        except ValueError:
+            given = b""
+        if not secrets.compare_digest(given, self._password.encode()):
+            challenge = {"WWW-Authenticate": 'Basic realm="Stresswatch", charset="UTF-8"'}
+            raise HTTPException(401, "Give the console's password, with any user name.", challenge)
 
 
 def _check_origin(request: Request) -> None:

@@ -63,7 +63,7 @@ FROM {totals("posts", "scored", "stressed", "tagged")}""",
     width=12,
 )
 
-_LATEST_ALERTS = Panel(
+LATEST_ALERTS = Panel(
     "alerts",
     "Alerts",
     "table",
@@ -175,5 +175,5 @@ SELECT {COMMUNITY_NAME}, posts, stressed, name_a_stressor, top_stressors FROM (
 OVERVIEW = Dashboard(
     "overview",
     "Overview",
-    (_SUMMARY, _LATEST_ALERTS, _MOVERS, _CATEGORIES, TOP, _STRESSED, _WELLNESS, _COMMUNITIES),
+    (_SUMMARY, LATEST_ALERTS, _MOVERS, _CATEGORIES, TOP, _STRESSED, _WELLNESS, _COMMUNITIES),
 )

@@ -3,6 +3,7 @@
 -- A row counts the posts of the `step` seconds from `time`. A `community` or `category` of '*' is all together.
 --   measure          subject     item
 --   stressor         0           the stressor
+--   unlisted         0           a stressor that the catalogue does not hold yet
 --   wording          a stressor  the wording's hash
 --   pair             a stressor  another in the same post
 --   those of trends  0           0
