@@ -55,10 +55,10 @@ _SUMMARY = Panel(
     "Summary",
     "tiles",
     "Reposts are left out. A post is stressed if the model gives that a probability of a half or more.",
-    {"open_alerts": "count", "posts": "count", "stressed": "share", "name_a_stressor": "share"},
+    {"open_alerts": "count", "posts": "count", "stressed": "share", "with_a_stressor": "share"},
     f"""
 SELECT (SELECT countIf({_OPEN}) {_ALERTS}) AS open_alerts, {shown("measure = 'posts'")} AS posts,
-    {share("stressed", "scored")} AS stressed, {share("tagged", "scored")} AS name_a_stressor
+    {share("stressed", "scored")} AS stressed, {share("tagged", "scored")} AS with_a_stressor
 FROM {totals("posts", "scored", "stressed", "tagged")}""",
     width=12,
 )
@@ -152,13 +152,13 @@ _COMMUNITIES = Panel(
         "community": "text",
         "posts": "count",
         "stressed": "share",
-        "name_a_stressor": "share",
+        "with_a_stressor": "share",
         "top_stressors": "text",
     },
     f"""
-SELECT {COMMUNITY_NAME}, posts, stressed, name_a_stressor, top_stressors FROM (
+SELECT {COMMUNITY_NAME}, posts, stressed, with_a_stressor, top_stressors FROM (
     SELECT place, {shown("measure = 'posts'")} AS posts, {share("stressed", "scored")} AS stressed,
-        {share("tagged", "scored")} AS name_a_stressor
+        {share("tagged", "scored")} AS with_a_stressor
     FROM {totals("posts", "scored", "stressed", "tagged", where=EACH_COMMUNITY)} GROUP BY place HAVING {HEARD}
 ) AS sizes LEFT JOIN (
     SELECT place, arrayStringConcat(arrayMap(one -> one.2, groupArraySorted(4)((-total, stressor))), ', ')

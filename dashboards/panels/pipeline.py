@@ -101,7 +101,7 @@ _REJECTS = Panel(
     "rejects",
     "Rejected records",
     "table",
-    "Of the last 30 days, whatever the period. The view `rejects` has each one's line.",
+    "Of the last 30 days, whatever the period. The view “rejects” has each one's line.",
     {"source": "text", "reason": "text", "records": "count"},
     "SELECT source, reason, count() AS records FROM rejects"
     " GROUP BY ALL ORDER BY records DESC, source LIMIT 10",

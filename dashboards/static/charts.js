@@ -64,8 +64,10 @@ const drawCharts = (() => {
     // The tallest sum is drawn first, and each shorter one over it.
     stack(chart, values, colours) {
       let sums = [];
-      const stacked = values.map((column) => (sums = column.map((value, at) => (sums[at] ?? 0) + (value ?? 0))));
-      const series = chart.series.map(([label], at) => ({ label, fill: colours.at(CATEGORIES.indexOf(label)), paths: bars(chart), points: { show: false } }));
+      const layers = chart.series.map(([label], at) => ({ label, column: values[at], rank: CATEGORIES.indexOf(label) }));
+      layers.sort((one, other) => one.rank - other.rank);
+      const stacked = layers.map(({ column }) => (sums = column.map((value, at) => (sums[at] ?? 0) + (value ?? 0))));
+      const series = layers.map(({ label, rank }) => ({ label, fill: colours.at(rank), paths: bars(chart), points: { show: false } }));
       return { values: stacked.reverse(), series: series.reverse() };
     },
     band(chart, [seen, expected, low, high], colours) {

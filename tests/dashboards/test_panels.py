@@ -64,7 +64,7 @@ def test_panels_agree_with_the_posts_under_each_filter(store):
     posts += [post(day, "A nice walk") for day in range(20) for _ in range(3)]
     load(store, posts)
 
-    summary = {"open_alerts": 0, "posts": 160, "stressed": 100 / 160, "name_a_stressor": 100 / 160}
+    summary = {"open_alerts": 0, "posts": 160, "stressed": 100 / 160, "with_a_stressor": 100 / 160}
     assert rows(store, "summary", community="campus") == [summary]
     top = [("exams", 128), ("rent", 100), ("boss", 24), ("debt", 24)]
     assert pairs(rows(store, "top-stressors"), "stressor") == top
