@@ -45,10 +45,12 @@ _ROWS = {
 _CATEGORIES = {name: category for category, row in _ROWS.items() for name in row.split(", ")}
 BUILT_IN = tuple(_CATEGORIES)
 
-# Besides the stop words, these never tell one stressor from another.
+# Besides the stop words, these never tell one stressor from another. A state of mind is not its own cause.
 _VAGUE = """
 am an as at be by do he id if im in is it me my no of on or so to up us we actual awful bloody constant
 crazy goddamn horrible issue issues little mess possible problem problems second situations terrible third
+adhd bipolar bpd depressive disorder episode episodes hypomania hypomanic intrusive mania manic mixed mood
+ocd psychosis swings thoughts
 """
 _TELLING = ("exhausted", "back", "past", "nobody")  # Stop words that can be a stressor by themselves.
 

@@ -71,7 +71,20 @@ def test_every_built_in_name_is_its_own_wording(namer):
 @pytest.mark.parametrize(
     "wording",
     [
-        *("", " ?! ", "😭", "2020", "everything", "this situation", "my anxiety", "him", "rent " * 100),
+        *(
+            "",
+            " ?! ",
+            "😭",
+            "2020",
+            "everything",
+            "this situation",
+            "my anxiety",
+            "manic episode",
+            "intrusive thoughts",
+            "suicidal thoughts",
+            "him",
+            "rent " * 100,
+        ),
         *(
             "@some_handle",
             "u/somebody",
