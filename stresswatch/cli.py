@@ -1,5 +1,6 @@
 """The `stresswatch` command. Subcommands are imported when called, so that `--help` answers at once."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -43,6 +44,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # Before NumPy loads. Its matrices here are small, and its idle threads spin on the model's cores.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return import_module(f"stresswatch.commands.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
