@@ -24,8 +24,9 @@ class Tagger:
         *,
         precision: Precision | None = None,
         checks: Path | None = None,
+        runtime: Runtime | None = None,
     ) -> None:
-        """Run inference on `threads` cores, by default all.
+        """Run inference on `threads` cores, by default all, or else on a given `runtime`.
 
         With no `precision` given, it is int8 where that agrees with float32 on this machine. The folder
         `checks` remembers that it did.
@@ -34,7 +35,7 @@ class Tagger:
         self.model_id = bundle.model_id
         self._splitter = bundle.splitter()
         self._decoder = Decoder(bundle.weights)
-        self._runtime = (
+        self._runtime = runtime or (
             Runtime(bundle, precision, threads)
             if precision
             else checked_runtime(bundle, self._splitter, threads, checks)

@@ -10,11 +10,9 @@ from typing import NamedTuple
 from tritonclient import grpc
 from tritonclient.utils import InferenceServerException
 
-from modelserver.bundle import Bundle, Floats
-from modelserver.decoding import Decoder
+from modelserver.bundle import Floats
 from modelserver.errors import ModelError
 from modelserver.runtime import Runtime
-from modelserver.tagger import Tagger
 from modelserver.tokens import Ints
 from modelserver.triton_repository import MODEL, version_of
 
@@ -38,19 +36,7 @@ class Triton(NamedTuple):
     ca_file: Path | None = None
 
 
-class TritonTagger(Tagger):
-    """Tokenises and decodes here, with the code that every tagger uses."""
-
-    def __init__(self, bundle: Bundle, server: Triton) -> None:
-        self.card = bundle.card
-        self.model_id = bundle.model_id
-        self._runtime = _TritonRuntime(server, bundle.model_id)
-        self._splitter = bundle.splitter()
-        self._decoder = Decoder(bundle.weights)
-        self.precision = self._runtime.precision
-
-
-class _TritonRuntime(Runtime):
+class TritonRuntime(Runtime):
     """The in-process runtime's grouping of windows, with each of its calls sent to the server."""
 
     def __init__(self, server: Triton, model_id: str) -> None:
@@ -100,5 +86,5 @@ class _Session:
 
     def _failure(self, error: InferenceServerException) -> ModelError:
         return ModelError(
-            f"Triton at {self._server.url} failed ({error}). Check that it is up, and that this is its gRPC port."
+            f"Triton at {self._server.url} failed ({error}). Check that it is up, and that this port is gRPC."
         )

@@ -58,22 +58,22 @@ class Cluster:
     def consumer(self) -> KafkaConsumer:
         """One that asks about the group's offsets without joining it."""
         with self.reported():
-            return KafkaConsumer(**self._login(), group_id=self.group, enable_auto_commit=False)
+            return KafkaConsumer(**self.login(), group_id=self.group, enable_auto_commit=False)
 
     def producer(self) -> KafkaProducer:
         with self.reported():
             return KafkaProducer(
-                **self._login(),
+                **self.login(),
                 acks="all",
                 linger_ms=20,
                 batch_size=1 << 16,
             )
 
-    def declare_topics(self) -> None:
-        """Makes the topics, and sets them to keep a post no longer than the store keeps its text."""
+    def declare_topics(self, *, update: bool) -> None:
+        """Makes the topics, with their retention. `update` sets that of existing ones too."""
         if not self.manage_topics:
             return
-        with self.reported(), closing(KafkaAdminClient(**self._login())) as admin:
+        with self.reported(), closing(KafkaAdminClient(**self.login())) as admin:
             for topic, partitions in ((self.topic, self.partitions), (self.dead_letter_topic, 1)):
                 configs = {
                     "cleanup.policy": "delete",
@@ -85,12 +85,15 @@ class Cluster:
                 try:
                     admin.create_topics({topic: shape | {"configs": configs}}, wait_for_metadata=True)
                 except TopicAlreadyExistsError:
-                    admin.alter_configs([ConfigResource("TOPIC", topic, configs)])
+                    if update:
+                        altered = admin.alter_configs([ConfigResource("TOPIC", topic, configs)])
+                        if (answer := altered["topic"][topic]) != "OK":
+                            raise KafkaError(answer) from None
 
     def check_retention(self) -> None:
         """Refuses topics that keep posts longer than the store keeps text."""
         topics = [ConfigResource("TOPIC", topic) for topic in (self.topic, self.dead_letter_topic)]
-        with self.reported(), closing(KafkaAdminClient(**self._login())) as admin:
+        with self.reported(), closing(KafkaAdminClient(**self.login())) as admin:
             described = admin.describe_configs(topics, config_filter="all")
         for topic, configs in described["topic"].items():
             kept, segment = (int(configs[name]["value"]) for name in ("retention.ms", "segment.ms"))
@@ -116,7 +119,8 @@ class Cluster:
                 "Check that it is up, and the kafka_ settings."
             ) from error
 
-    def _login(self) -> dict[str, Any]:
+    def login(self) -> dict[str, Any]:
+        """What every client of kafka-python is given."""
         login: dict[str, Any] = {
             "bootstrap_servers": list(self.brokers),
             "security_protocol": ("SASL_" if self.sasl_mechanism else "")

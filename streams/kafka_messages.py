@@ -41,10 +41,10 @@ class MessageReader:
         decoded = json_rows.decode(text)
         try:
             if isinstance(decoded, dict) and "deleted" in decoded and "text" not in decoded:
-                deleted = msgspec.convert(decoded, _Deleted)
+                deleted = msgspec.json.decode(value, type=_Deleted)
                 return [Deletion(deleted.deleted, deleted.platform)]
             return list(self._posts.read([(offset, decoded, text)]))
-        except (msgspec.ValidationError, UnicodeError):
+        except msgspec.DecodeError:
             return [Reject(self._source, offset, "a deletion holds only an id and a platform, as text", text)]
         except InputError:
             return [Reject(self._source, offset, "the time is ambiguous; write it in ISO 8601", text)]

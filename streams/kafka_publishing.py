@@ -44,7 +44,7 @@ def publish(cluster: Cluster, records: Iterable[Record], done: Published, rate: 
             else:
                 done.cursors[record.source] = record.value
 
-    cluster.declare_topics()
+    cluster.declare_topics(update=False)
     started = time.monotonic()
     with cluster.reported(), closing(cluster.producer()) as producer:
         try:

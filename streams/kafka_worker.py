@@ -13,6 +13,7 @@ import faust
 from aiokafka import OffsetAndMetadata, TopicPartition
 from aiokafka.errors import KafkaError
 from faust.types import EventT
+from faust.types.auth import CredentialsT
 
 from modelserver.errors import ModelError
 from streams import health
@@ -28,8 +29,7 @@ from warehouse.errors import StoreError
 from warehouse.records import Post, Tagged
 
 CLOSE_EVERY = 5.0  # Seconds. Each closing stops every worker's writes for a moment.
-SURVEY_EVERY = 15.0
-DRIFT_EVERY = 900.0
+SURVEY_EVERY = 30.0
 STOP_WITHIN = 10.0
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 def run(cluster: Cluster, stages: Stages, deliver: Callable[[], None], listen: tuple[str, int]) -> None:
     """`listen` is the address of /metrics, /healthz and /readyz."""
-    cluster.declare_topics()
+    cluster.declare_topics(update=True)
     with TemporaryDirectory(prefix="stresswatch-faust-") as scratch:
         asyncio.run(_work(cluster, stages, deliver, listen, scratch))
 
@@ -50,7 +50,6 @@ async def _work(
         agents = Agents(app, topic, stages, lambda: deliver() if topic.leads else None)
         agents.every(TICK, "read offsets", topic.read_offsets, first=0)
         agents.every(SURVEY_EVERY, "survey", stages.meter.survey, first=0)
-        agents.every(DRIFT_EVERY, "survey drift", stages.meter.survey_drift, first=0)
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, agents.end)
 
@@ -80,20 +79,23 @@ async def _work(
                     await asyncio.wait([asyncio.create_task(step())], timeout=STOP_WITHIN)
 
 
-def _app(cluster: Cluster, scratch: str) -> faust.App:
+def credentials(cluster: Cluster) -> CredentialsT | None:
     context = cluster.tls_context()
-    credentials: Any = context and faust.SSLCredentials(context)
-    if cluster.sasl_mechanism:
-        credentials = faust.SASLCredentials(
-            username=cluster.user,
-            password=cluster.password,
-            mechanism=cluster.sasl_mechanism,
-            ssl_context=context,
-        )
+    if not cluster.sasl_mechanism:
+        return faust.SSLCredentials(context) if context else None
+    return faust.SASLCredentials(
+        username=cluster.user,
+        password=cluster.password,
+        mechanism=cluster.sasl_mechanism,
+        ssl_context=context,
+    )
+
+
+def _app(cluster: Cluster, scratch: str) -> faust.App:
     app = faust.App(
         cluster.group,
         broker=[f"kafka://{broker}" for broker in cluster.brokers],
-        broker_credentials=credentials,
+        broker_credentials=credentials(cluster),
         broker_session_timeout=cluster.session_seconds,
         broker_rebalance_timeout=cluster.session_seconds,
         broker_request_timeout=max(cluster.session_seconds, 30),
@@ -228,6 +230,7 @@ class _Topic(Inlet):
             self._closed_at = time.monotonic()
             if final:
                 self._settled = marks
+                log.info("Idle after %d messages.", sum(mark.offset for mark in marks.values()))
 
     def close(self) -> None:
         self._observer.close(autocommit=False, timeout_ms=1000)

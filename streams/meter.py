@@ -18,13 +18,15 @@ from warehouse.store import Store
 
 _BUCKETS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 1.5, 2, 5, 10, 30, 60, 300, 3600)
 _DRIFT = """
-WITH (SELECT max(time) FROM post_readings WHERE time <= now()) AS latest
+WITH days AS (
+    SELECT time, category, posts FROM trends
+    WHERE step = 86400 AND measure = 'posts' AND community = '*' AND category != '*' AND time <= now()
+), (SELECT max(time) FROM days) AS latest
 SELECT if(sum(recent) * sum(earlier) = 0, 0, arraySum(arrayMap(
     (a, b) -> abs(a / sum(recent) - b / sum(earlier)), groupArray(recent), groupArray(earlier))) / 2)
 FROM (
-    SELECT countIf(time > latest - INTERVAL 7 DAY) AS recent, count() - recent AS earlier
-    FROM post_readings FINAL ARRAY JOIN categories AS category
-    WHERE time > latest - INTERVAL 35 DAY AND time <= latest GROUP BY category
+    SELECT sumIf(posts, time > latest - INTERVAL 7 DAY) AS recent, sum(posts) - recent AS earlier
+    FROM days WHERE time > latest - INTERVAL 35 DAY GROUP BY category
 )"""
 
 
@@ -38,6 +40,7 @@ class Meter:
         self._lock = threading.Lock()
         self._sums: defaultdict[str, float] = defaultdict(float)
         self._since = time.monotonic()
+        self._unsaved: list[dict[str, Any]] = []
         self._lag = 0
         self._model = ""
 
@@ -93,10 +96,12 @@ class Meter:
             **{name: int(sums[name]) for name in ("posts", "rejects", "retries")},
             **{f"{stage}_seconds": sums[f"{stage}_seconds"] / max(sums[stage], 1) for stage in STAGES},
         }
-        self._store.insert("worker_intervals", [row])
+        self._unsaved.append(row)
+        self._store.insert("worker_intervals", self._unsaved)
+        self._unsaved = []
 
     def survey(self) -> None:
-        """Reads the alerts and the trainer's state from the store."""
+        """Reads the alerts, the trainer's state and the drift from the store."""
         column = self._store.column
         open_alerts = column("SELECT count() FROM alerts WHERE state IN ('open', 'acknowledged')")
         self.set(metrics.OPEN_ALERTS, open_alerts[0])
@@ -104,9 +109,7 @@ class Meter:
         for state in metrics.TRAINING_REQUESTS.values:
             self._series[metrics.TRAINING_REQUESTS].labels(state).set(states.count(state))
         self.set(metrics.TRAINING_FAILED, states[-1:] == ["failed"])
-
-    def survey_drift(self) -> None:
-        self.set(metrics.DRIFT, self._store.column(_DRIFT)[0])
+        self.set(metrics.DRIFT, column(_DRIFT)[0])
 
     def _add(self, amounts: Mapping[str, float]) -> None:
         with self._lock:

@@ -29,5 +29,10 @@ def start_logging(settings: Settings) -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
+    for name in (
+        "aiokafka",
+        "kafka",
+    ):  # In an outage they log each try. The step that fails is logged anyway.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     for name in _OURS:
         logging.getLogger(name).setLevel(logging.INFO)

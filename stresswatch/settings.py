@@ -118,15 +118,14 @@ class Settings(BaseSettings):
         return Store(self.data, create=create, server=server, key=key or restoring, restoring=bool(restoring))
 
     def open_tagger(self, bundle: "Bundle") -> "Tagger":
-        if not self.triton_url:
-            from modelserver.tagger import Tagger
+        from modelserver.tagger import Tagger
 
+        if not self.triton_url:
             return Tagger(bundle, self.threads, checks=self.data / "int8-checks")
         with needing_stack():
-            from modelserver.triton_client import Triton, TritonTagger
-        return TritonTagger(
-            bundle, Triton(self.triton_url, self.triton_timeout_seconds, self.triton_tls, self.triton_ca_file)
-        )
+            from modelserver.triton_client import Triton, TritonRuntime
+        server = Triton(self.triton_url, self.triton_timeout_seconds, self.triton_tls, self.triton_ca_file)
+        return Tagger(bundle, runtime=TritonRuntime(server, bundle.model_id))
 
     def cluster(self) -> "Cluster":
         if not self.kafka_brokers:

@@ -13,7 +13,7 @@ from streams.detection.rises import Sensitivity
 from streams.errors import InputError
 from streams.sources import ReadOptions, Record, Source, open_source
 from streams.stages import Stages, Tally, saved_cursors, wall_clock
-from stresswatch.models import open_tagger
+from stresswatch.learning import Learning
 from stresswatch.settings import Settings
 from warehouse.alerts import list_alerts
 from warehouse.records import Alert
@@ -44,11 +44,13 @@ def watch_sources(
 def watch(store: Store, settings: Settings, sources: Sequence[Iterable[Record]]) -> list[Alert]:
     """Runs the pipeline, prints its summary, and returns the alerts that it raised."""
     started = time.monotonic()
-    tagger = open_tagger(settings.model, settings.data, settings.threads)
-    stages = Stages(store, lambda: tagger, sensitivity(settings), clinical=settings.clinical)
+    learning = Learning(store, settings)
+    tagger = learning.tagger()
+    stages = Stages(store, learning.tagger, sensitivity(settings), clinical=settings.clinical)
     earlier = {alert.id for alert in list_alerts(store)}
     try:
-        finished = local.run(sources, stages, Outbox(store, settings.routes, wall_clock).flush)
+        with learning:
+            finished = local.run(sources, stages, Outbox(store, settings.routes, wall_clock).flush)
     finally:
         seconds = time.monotonic() - started
         click.echo(f"Model {tagger.model_id} ({tagger.precision}), {seconds:,.1f} s.", err=True)

@@ -17,6 +17,8 @@ from warehouse.errors import StoreError
 SETTINGS = {
     "session_timezone": "UTC",
     "date_time_output_format": "iso",
+    # chdb does not report a write that fails, and keeps the broken part. So the disk must never fill.
+    "min_free_disk_bytes_to_perform_insert": 128 << 20,
     "mutations_sync": 2,
     "async_insert": 0,  # Inserts are batches already, and a server would hold each one back.
     "max_partitions_per_insert_block": 0,
@@ -28,10 +30,12 @@ SETTINGS = {
 class Engine:
     """Runs statements from any number of threads, each on a client that no other is using.
 
-    `address` is what `clickhouse_connect.get_client` needs to reach it.
+    `address` is what `clickhouse_connect.get_client` needs to reach it. The `label` shows beside each
+    running statement in `system.processes`.
     """
 
-    def __init__(self, **address: Any) -> None:
+    def __init__(self, label: str = "", **address: Any) -> None:
+        self.label = label
         self._address = address
         self._idle: SimpleQueue[Client] = SimpleQueue()
         self._layouts: dict[tuple[str, ...], Any] = {}
@@ -64,9 +68,12 @@ class Engine:
 
     def dump(self, table: str, path: Path) -> None:
         """Streams a table's rows into a file."""
-        with self._client() as client, path.open("wb") as file:
-            with closing(client.raw_stream(f"SELECT * FROM {table}", fmt="Native")) as stream:
-                shutil.copyfileobj(stream, file)
+        with (
+            self._client() as client,
+            closing(client.raw_stream(f"SELECT * FROM {table}", fmt="Native")) as stream,
+            path.open("wb") as file,
+        ):
+            shutil.copyfileobj(stream, file)
 
     def load(self, table: str, path: Path) -> None:
         """Adds the rows of a dump."""
@@ -78,8 +85,9 @@ class Engine:
             self._idle.get().close()
 
     def _connect(self, **settings: Any) -> Client:
+        settings |= SETTINGS | ({"log_comment": self.label} if self.label else {})
         return clickhouse_connect.get_client(
-            **self._address, settings=SETTINGS | settings, tz_mode="aware", show_clickhouse_errors="scrub"
+            **self._address, settings=settings, tz_mode="aware", show_clickhouse_errors="scrub"
         )
 
     @contextmanager

@@ -5,7 +5,6 @@ who sees no rival may write. The later of two rivals withdraws until the earlier
 unless it is renewed, which frees the lock of a writer that has died. All times are the server's.
 """
 
-import secrets
 import threading
 import time
 from collections.abc import Iterator
@@ -26,23 +25,26 @@ _TRUSTED = 0.7  # Of a lease. The rest is for a statement that is on its way whe
 # Not in a migration, as those run under the lock.
 _TABLE = """
 CREATE TABLE IF NOT EXISTS writer_claims (
-    holder UInt64, version UInt64, shared Bool, ticket Int64, until DateTime64(3, 'UTC')
+    holder String, version UInt64, shared Bool, ticket Int64, until DateTime64(3, 'UTC')
 ) ENGINE = ReplacingMergeTree(version) ORDER BY holder TTL toDateTime(until, 'UTC') + INTERVAL 1 DAY
 SETTINGS old_parts_lifetime = 10"""
 _CLAIM = """
-INSERT INTO writer_claims SELECT {holder:UInt64}, {version:UInt64}, {shared:Bool},
+INSERT INTO writer_claims SELECT {holder:String}, {version:UInt64}, {shared:Bool},
     if({ticket:Int64} = 0, toUnixTimestamp64Nano(now64(9)), {ticket:Int64}),
-    addMilliseconds(now64(3), {milliseconds:Int64})"""
-_LIVE = "SELECT ticket, holder, shared FROM writer_claims FINAL WHERE until > now64(3)"
+    addMilliseconds(now64(3), {lasting:Int64})"""
+# The server finishes an insert whose sender has died, so a claim does not lapse while one is running.
+_LIVE = """
+SELECT ticket, holder, shared FROM writer_claims FINAL WHERE ticket > 0 AND (until > now64(3)
+    OR holder IN (SELECT Settings['log_comment'] FROM system.processes WHERE query_kind = 'Insert'))"""
 
 
 class Lease:
-    """One process's side of the lock. Its threads take turns."""
+    """One process's side of the lock. Its threads take turns, and the engine's label names it."""
 
     def __init__(self, engine: "Engine", seconds: float) -> None:
         self._engine = engine
         self._seconds = seconds
-        self._holder = secrets.randbits(64)
+        self._holder = engine.label
         self._versions = count(1)
         self._turn = threading.Lock()
         self._thread: int | None = None
@@ -92,7 +94,7 @@ class Lease:
                 if claimed or not self._outranked(self._rivals()):
                     break
 
-    def _rivals(self) -> list[tuple[int, int]]:
+    def _rivals(self) -> list[tuple[int, str]]:
         rivals = []
         for ticket, holder, shared in self._engine.rows(_LIVE, {}):
             if holder == self._holder:
@@ -101,14 +103,15 @@ class Lease:
                 rivals.append((ticket, holder))
         return rivals
 
-    def _outranked(self, rivals: list[tuple[int, int]]) -> bool:
+    def _outranked(self, rivals: list[tuple[int, str]]) -> bool:
         return any(rival < (self._ticket, self._holder) for rival in rivals)
 
     def _claim(self, seconds: float) -> None:
         """A claim for no time withdraws the one before."""
-        claim = {"holder": self._holder, "shared": self._shared, "ticket": self._ticket}
-        milliseconds = int(1000 * seconds) or -1000
-        self._engine.execute(_CLAIM, claim | {"version": next(self._versions), "milliseconds": milliseconds})
+        claim = {"holder": self._holder, "shared": self._shared, "ticket": self._ticket if seconds else -1}
+        self._engine.execute(
+            _CLAIM, claim | {"version": next(self._versions), "lasting": int(1000 * seconds)}
+        )
 
     @contextmanager
     def _renewed(self) -> Iterator[None]:

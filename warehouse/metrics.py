@@ -38,7 +38,7 @@ OPEN_ALERTS = Metric("stresswatch_open_alerts", "gauge", "Alerts that are open o
 DRIFT = Metric(
     "stresswatch_drift",
     "gauge",
-    "Total variation distance, 0 to 1, between the categories of the last 7 days' mentions and of the 28 before.",
+    "Total variation distance between the categories mentioned in the last 7 days and in the 28 before.",
 )
 TRAINING_REQUESTS = Metric(
     "stresswatch_training_requests",

@@ -1,5 +1,6 @@
 """A store on a ClickHouse server, which many hosts share."""
 
+import secrets
 from contextlib import AbstractContextManager, closing
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ class Server:
                         f"{address.url} has no database {address.database}. A worker or a run makes it."
                     )
                 engine.execute("CREATE DATABASE IF NOT EXISTS {database:Identifier}", named)
-        self._engine = Engine(**login, **named)
+        self._engine = Engine(secrets.token_hex(8), **login, **named)
         self._lease = Lease(self._engine, address.lease_seconds)
 
     def call(self, method: str, *arguments: Any) -> Any:

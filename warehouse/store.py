@@ -131,12 +131,17 @@ class Store:
 
     def stamp(self) -> int:
         """A value for a `written` column, later than any before it even if the clock was put back."""
+        if not self._stamp:
+            self.advance_stamps()
         with self._stamping:
-            if not self._stamp:
-                tables = ("post_keys", "progress")
-                self._stamp = max(self.column(f"SELECT max(written) FROM {table}")[0] for table in tables)
             self._stamp = max(self._connection.clock(), self._stamp + 1)
             return self._stamp
+
+    def advance_stamps(self) -> None:
+        """Makes the next stamp later than those of the stored rows, wherever they were written."""
+        stored = [self.column(f"SELECT max(written) FROM {table}")[0] for table in ("post_keys", "progress")]
+        with self._stamping:
+            self._stamp = max(self._stamp, *stored)
 
     def keyed_hash(self, text: str) -> int:
         """A hash that nobody can match to its text without this store's key."""
@@ -181,7 +186,7 @@ class Store:
                     self.save_progress({KEY_CHECK: mark})
         if self.progress()[KEY_CHECK] != mark:
             raise StoreError(
-                "STRESSWATCH_AUTHOR_KEY is not the key that this store was made with. Give every command the same."
+                "STRESSWATCH_AUTHOR_KEY is not the key that this store was made with. Set that one."
             )
 
 

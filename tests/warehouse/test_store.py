@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import calm, feed, stresswatch
+from warehouse import engine
 from warehouse.errors import StoreError
 from warehouse.store import Store
 
@@ -76,6 +77,19 @@ def test_a_store_from_a_later_release_is_refused(tmp_path):
         store.insert("migrations", [{"number": 9999}])
     with pytest.raises(StoreError, match="later release"):
         Store(tmp_path)
+
+
+def test_a_disk_that_is_nearly_full_refuses_posts_and_loses_none(tmp_path, monkeypatch):
+    first, second = calm(1), calm([1])
+    with Store(tmp_path) as store:
+        feed(store, first)
+    with monkeypatch.context() as patched:
+        patched.setitem(engine.SETTINGS, "min_free_disk_bytes_to_perform_insert", 1 << 60)
+        with Store(tmp_path) as store, pytest.raises(StoreError, match="NOT_ENOUGH_SPACE"):
+            feed(store, second)
+    with Store(tmp_path) as store:
+        tally = feed(store, [*first, *second])
+    assert (tally.unchanged, tally.stored) == (20, 20)
 
 
 def test_a_lost_key_is_not_silently_replaced(tmp_path):
