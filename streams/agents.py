@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
@@ -74,7 +74,8 @@ class Agents:
         self._work: asyncio.Queue[_Work] = asyncio.Queue(maxsize=1)
         self._threads = ThreadPoolExecutor(16)
         app.agent(inlet.channel, name="admit")(self._admit)
-        self._tasks = [asyncio.create_task(self._guard(self._store()))]
+        self._tasks: list[asyncio.Task[None]] = []
+        self.beside(self._store())
         self._full_at = 0.0
         self._next_closing = 0.0
         self.every(TICK, "close", self._close)
@@ -90,7 +91,17 @@ class Agents:
                 await self._attempt(name, step)
                 await asyncio.sleep(seconds)
 
-        self._tasks.append(asyncio.create_task(self._guard(repeat())))
+        self.beside(repeat())
+
+    def beside(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs `work` until the agents stop. If it fails, the run ends."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                self.end(error)
+
+        self._tasks.append(asyncio.create_task(work))
+        self._tasks[-1].add_done_callback(ended)
 
     def end(self, error: BaseException | None = None) -> None:
         if not self.outcome.done():
@@ -103,7 +114,7 @@ class Agents:
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
 
     async def _admit(self, stream: StreamT[Any]) -> None:
-        async def admit() -> None:
+        try:
             async for events in stream.noack_take(BATCH, within=GATHER):  # type: ignore[attr-defined]
                 self._full_at = time.monotonic() if len(events) == BATCH else 0.0
                 admitted, records = time.time(), [self._inlet.read(event) for event in events]
@@ -112,8 +123,8 @@ class Agents:
                 # Of several that fail together, only the first is awaited.
                 tagging.add_done_callback(lambda task: task.cancelled() or task.exception())
                 await self._work.put(_Work(events, records, admitted, batch, tagging))
-
-        await self._guard(admit())
+        except Exception as error:
+            self.end(error)
 
     async def _store(self) -> None:
         while True:
@@ -145,9 +156,3 @@ class Agents:
             else:
                 self.failing.discard(name)
                 return result
-
-    async def _guard(self, work: Awaitable[None]) -> None:
-        try:
-            await work
-        except Exception as error:
-            self.end(error)

@@ -110,10 +110,10 @@ class Cluster:
         return producer.send(self.dead_letter_topic, value[:_LARGEST_LETTER], headers=encoded)
 
     @contextmanager
-    def reported(self) -> Iterator[None]:
+    def reported(self, failure: type[Exception] = KafkaError) -> Iterator[None]:
         try:
             yield
-        except KafkaError as error:
+        except failure as error:
             raise BrokerError(
                 f"Kafka at {', '.join(self.brokers)} failed ({error}). "
                 "Check that it is up, and the kafka_ settings."

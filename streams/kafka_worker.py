@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import faust
-from aiokafka import OffsetAndMetadata, TopicPartition
+from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
 from aiokafka.errors import KafkaError
 from faust.types import EventT
 from faust.types.auth import CredentialsT
@@ -56,24 +56,22 @@ async def _work(
         def faults() -> list[str]:
             return sorted(agents.failing) + ([] if topic.joined else ["join the group"])
 
-        async def consume() -> None:
-            try:
-                await app.start()
-                while not app.should_stop:
-                    await app.sleep(TICK / 2)
-                    await topic.commit()
-                    stages.meter.set(metrics.READY, not faults())
-                reason = app.crash_reason
-            except Exception as error:
-                reason = error
-            agents.end(BrokerError(f"The Kafka consumer stopped ({reason!r}). Start the worker again."))
+        async def tend() -> None:
+            while not app.should_stop:
+                await asyncio.sleep(TICK / 2)
+                await topic.check_group()
+                await topic.commit()
+                stages.meter.set(metrics.READY, not faults())
+            raise BrokerError(f"The Kafka consumer stopped ({app.crash_reason!r}). Start the worker again.")
 
         async with health.serving(listen, stages.meter.registry, faults):
-            consuming = asyncio.create_task(consume())
+            # Side by side, as the start ends only when the group has been joined.
+            agents.beside(app.start())
+            agents.beside(tend())
             try:
-                await agents.outcome
+                with cluster.reported(KafkaError):
+                    await agents.outcome
             finally:
-                consuming.cancel()
                 await agents.stop()
                 for step in (topic.commit, app.stop):
                     await asyncio.wait([asyncio.create_task(step())], timeout=STOP_WITHIN)
@@ -202,14 +200,15 @@ class _Topic(Inlet):
             before = self._marks[partition].time if partition in self._marks else 0
             mark = str(max(before, self._times.get(partition, 0)))
             commits[TopicPartition(self._cluster.topic, partition)] = OffsetAndMetadata(offset, mark)
-        # Faust has no public way to its aiokafka consumer, which lives on a thread of its own.
-        thread = self._app.consumer._thread  # type: ignore[attr-defined]
-        try:
-            await thread.call_thread(thread._ensure_consumer().commit, commits)
-        except KafkaError as error:
-            log.warning("Offsets were not committed: %r", error)
-            return
-        self._uncommitted = dict(self._uncommitted.items() - offsets.items())
+        if await self._call_consumer("Offsets were not committed", lambda consumer: consumer.commit(commits)):
+            self._uncommitted = dict(self._uncommitted.items() - offsets.items())
+
+    async def check_group(self) -> None:
+        """After an error, aiokafka does not rejoin until someone has taken it. Faust never would."""
+        await self._call_consumer(
+            "The group refused",
+            lambda consumer: consumer._coordinator and consumer._coordinator.check_errors(),
+        )
 
     def read_offsets(self) -> None:
         with self._cluster.reported():
@@ -236,9 +235,21 @@ class _Topic(Inlet):
         self._observer.close(autocommit=False, timeout_ms=1000)
         self._producer.close(timeout=1)
 
-    async def _on_assigned(self, _: faust.App, partitions: set[Any], **__: Any) -> None:
+    async def _call_consumer(self, failure: str, call: Callable[[AIOKafkaConsumer], Any]) -> bool:
+        """Faust has no public way to its aiokafka consumer, which lives on a thread of its own."""
+        thread = self._app.consumer._thread  # type: ignore[attr-defined]
+        if thread._consumer is None:
+            return False
+        try:
+            await thread.call_thread(call, thread._consumer)
+        except KafkaError as error:
+            log.warning("%s: %.100r", failure, error)
+            return False
+        return True
+
+    async def _on_assigned(self, *_: Any, **__: Any) -> None:
         self._uncommitted = {}
-        self._assigned = {one.partition for one in partitions}
+        self._assigned = {one.partition for one in self._app.consumer.assignment()}
         log.info("Joined the group, with the partitions %s.", sorted(self._assigned))
 
     async def _on_revoked(self, *_: Any, **__: Any) -> None:

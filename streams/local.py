@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from typing import cast
 
 import faust
 from faust.types import EventT
@@ -64,7 +65,7 @@ class _Feeder(Inlet):
             await self._agents.stop()
 
     def read(self, event: EventT) -> list[Record]:
-        return [] if event.value is _END else [event.value]
+        return [] if event.value is _END else [cast(Record, event.value)]
 
     def acknowledge(self, events: Sequence[EventT], records: Sequence[Sequence[Record]]) -> None:
         if any(event.value is _END for event in events):

@@ -134,7 +134,8 @@ class Settings(BaseSettings):
             from streams.kafka_cluster import Cluster
         values = {name.removeprefix("kafka_"): value for name, value in self if name.startswith("kafka_")}
         values["brokers"] = [broker.strip() for broker in self.kafka_brokers.split(",")]
-        return Cluster(**values | {"password": self.kafka_password.get_secret_value()})
+        values["password"] = self.kafka_password.get_secret_value()
+        return Cluster(**values)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import clickhouse_connect
 from clickhouse_connect.driver import Client
@@ -68,17 +68,15 @@ class Engine:
 
     def dump(self, table: str, path: Path) -> None:
         """Streams a table's rows into a file."""
-        with (
-            self._client() as client,
-            closing(client.raw_stream(f"SELECT * FROM {table}", fmt="Native")) as stream,
-            path.open("wb") as file,
-        ):
-            shutil.copyfileobj(stream, file)
+        with self._client() as client, path.open("wb") as file:
+            stream = cast(BinaryIO, client.raw_stream(f"SELECT * FROM {table}", fmt="Native"))
+            with closing(stream):
+                shutil.copyfileobj(stream, file)
 
     def load(self, table: str, path: Path) -> None:
         """Adds the rows of a dump."""
         with self._client() as client, path.open("rb") as file:
-            client.raw_insert(table, insert_block=iter(lambda: file.read(1 << 20), b""), fmt="Native")
+            client.raw_insert(table, insert_block=file, fmt="Native")
 
     def close(self) -> None:
         while not self._idle.empty():

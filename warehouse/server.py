@@ -25,7 +25,7 @@ class Server:
     def __init__(self, address: Address, *, create: bool) -> None:
         from warehouse.engine import Engine  # Half a second that a guest of an embedded store need not spend.
 
-        login = {
+        login: dict[str, Any] = {
             "dsn": address.url,
             "username": address.user,
             "password": address.password,

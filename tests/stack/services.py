@@ -49,7 +49,7 @@ def fetch(url, data=None):
         return 0, ""
 
 
-def until(condition, seconds=120, every=0.2):
+def until(condition, seconds=90, every=0.2):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Still not so after {seconds} s: {condition}"
@@ -147,15 +147,19 @@ class Stack(ExitStack):
     def set_disk(self, *, full):
         fetch(f"{self.values['clickhouse_url']}/disk?full={full:d}", b"")
 
-    def start_kafka(self, partitions=4):
+    def start_kafka(self, partitions=4, tls=None):
         """A mock broker, unless STACK_KAFKA names a real one."""
         topic = f"posts-{secrets.token_hex(4)}"
-        self.values |= {"kafka_topic": topic, "kafka_group": topic, "kafka_partitions": partitions}
-        self.values |= {"kafka_session_seconds": 6, "kafka_idle_seconds": 2}
+        self.values |= {
+            "kafka_topic": topic,
+            "kafka_group": secrets.token_hex(4),
+            "kafka_partitions": partitions,
+        }
+        self.values |= {"kafka_session_seconds": 4, "kafka_idle_seconds": 2}
         if address := os.environ.get("STACK_KAFKA"):
             self.values["kafka_brokers"] = address
             return
-        self.broker = self.enter_context(closing(MockBroker()))
+        self.broker = self.enter_context(MockBroker(tls))
         self.broker.create_topic(topic, partitions)
         self.broker.create_topic(f"{topic}-dead-letters", 1)
         self.values |= {"kafka_brokers": self.broker.address, "kafka_api_version": "2.1"}

@@ -31,6 +31,17 @@ def running(tmp_path_factory):
         yield stack
 
 
+@pytest.fixture(scope="module")
+def posts():
+    stream = replay.stream()
+    return [*stream, *replay.awkward(stream[-1])]
+
+
+@pytest.fixture(scope="module")
+def expected(running, posts):
+    return replay.embedded(running, posts)
+
+
 def start_monitoring(stack):
     """Prometheus and Alertmanager with the deployment's files, pointed at this stack's ports."""
     folder = shutil.copytree(ROOT / "deploy" / "prometheus", stack.folder / "monitoring")
@@ -79,15 +90,13 @@ def count(stack, name):
     return stack.store.column(f"SELECT count() FROM posts WHERE startsWith(id, '{name}-')")[0]
 
 
-def test_the_stack_gives_the_embedded_runs_spans_counts_and_alerts(running):
+def test_the_stack_gives_the_embedded_runs_spans_counts_and_alerts(running, posts, expected):
     """Traps: a real worker starts on an empty broker; undecodable messages lie between good ones."""
-    prometheus, posts = start_monitoring(running), replay.stream()
-    posts += replay.awkward(posts[-1])
+    prometheus = start_monitoring(running)
     running.send([*posts[:100], *((b"bad", value) for value in replay.POISON)])
     stresswatch(
         "publish", replay.write(running.folder / "rest.jsonl", posts[100:]), env=running.environment()
     )
-    expected = replay.embedded(running, posts)
     until(running.is_settled, every=1)
 
     assert "wildfire" in str(expected["alerts"])
@@ -163,13 +172,13 @@ def test_a_worker_stops_when_everything_is_bad(running):
     assert "records in a row could not be read" in worker.log.read_text()
 
 
-def test_faults_lose_nothing_and_count_nothing_twice(stack):
+def test_faults_lose_nothing_and_count_nothing_twice(stack, running, posts, expected):
     """Traps: a model or an insert that fails mid-batch; restarts and rebalances that deliver again."""
-    posts = replay.stream()
+    running.close()
+    stack.values["author_key"] = running.values["author_key"]
     stack.start_all()
     strikes = [fault for fault in faults.FAULTS if hasattr(stack, "broker") or fault != "broker outage"]
     faults.replay_with_faults(stack, posts, strikes, seed=0)
-    expected = replay.embedded(stack, posts)
     assert replay.outcome(stack.store) == expected
     assert faults.embedded_with_kills(stack, posts, kills=2, seed=0) == expected
 
