@@ -91,16 +91,14 @@ class Network(nn.Module):
     def from_pretrained(cls, name: str, layers: int | None = None, inner: int | None = None) -> Self:
         """Put new heads on an encoder from the hub or a folder.
 
-        To make it smaller, keep only `layers` evenly spaced layers, and in each the `inner` feed-forward
+        To make it smaller, keep only its first `layers` layers, and in each the `inner` feed-forward
         units with the largest weights.
         """
         encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
         encoder.pooler = None
         if layers is not None:
-            stack = encoder.encoder.layer
-            kept = np.linspace(0, len(stack) - 1, layers).round().astype(int)
-            encoder.encoder.layer = nn.ModuleList(stack[index] for index in kept)
-            encoder.config.num_hidden_layers = layers
+            encoder.encoder.layer = encoder.encoder.layer[:layers]
+            encoder.config.num_hidden_layers = len(encoder.encoder.layer)
         if inner is not None:
             for layer in encoder.encoder.layer:
                 up, down = layer.intermediate.dense, layer.output.dense
