@@ -1,9 +1,10 @@
 """Turning rises into alerts: one event, one alert, whatever its wordings and communities."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
+from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
@@ -13,18 +14,35 @@ from streams.detection.past import Past
 from streams.detection.rises import Rise, Sensitivity
 from streams.detection.scales import DAILY
 from streams.detection.series import SHORT
-from streams.naming import Namer
+from streams.naming import Namer, Stressor
 from streams.words import phrase_id
+from warehouse.counts import HOUR
 from warehouse.records import Alert, Signal
 
 # How long an alert stays open after its last signal.
 QUIET = {"new": timedelta(days=42), "surge": timedelta(days=14), "seasonal": timedelta(days=14)}
 LONGEST_WINDOW = timedelta(days=max(DAILY.windows))
-LIVE = timedelta(hours=48)  # An alert older than this when it is found is history, and pages nobody.
-SHARED = 0.5  # The share of a rise's authors, beyond chance, who must also name an alert for it to join,
-SHARED_WITH_NEW = (
-    0.25  # and the same for an unfamiliar term and a new stressor, which has many names at first.
-)
+# An alert older than this when it is found is history, and pages nobody.
+LIVE = timedelta(hours=48)
+# A term is new if a window has this many times the authors that four weeks used to.
+UNFAMILIAR = 5
+# One wording of a known stressor must be this much less likely, as the stressor is watched as a whole too.
+ONE_WORDING = 10
+# The share of a rise's authors, beyond chance, who must also name an alert for the rise to join it. It is
+# lower between an unfamiliar term and a new stressor, which goes by many names at first.
+SHARED = 0.5
+SHARED_WITH_NEW = 0.25
+YOUNG = timedelta(days=60)
+
+
+class _Finding(NamedTuple):
+    """A rise that its posts bear out. `stressor` is what an alert for it would be called."""
+
+    rise: Rise
+    evidence: Evidence
+    past: Past
+    is_new: bool
+    stressor: Stressor
 
 
 @dataclass
@@ -75,42 +93,73 @@ class Alerter:
             strongest: dict[int, Rise] = {}
             for rise in sorted(together, key=_strength):
                 strongest.setdefault(rise.term, rise)
+            # Of the terms of one event, that with the most authors names it.
+            ranked = sorted(strongest.values(), key=lambda r: (round(r.expected) - r.authors, r.is_phrase))
+            waiting = [finding for rise in ranked if (finding := self._examine(rise))]
             raised = len(self.alerts)
-            # The term with the most authors names the event, and the others join it.
-            for rise in sorted(
-                strongest.values(), key=lambda r: (-(r.authors - r.expected) // 1, r.is_phrase, _strength(r))
-            ):
-                self._judge(rise, time, self.alerts[raised:])
+            while waiting:
+                # One wording that joins an alert may be what links the next to it.
+                left = [finding for finding in waiting if not self._join(finding, self.alerts[raised:])]
+                if len(left) == len(waiting):
+                    self._raise(left.pop(0))
+                waiting = left
 
-    def _judge(self, rise: Rise, time: datetime, just_raised: list[Alert]) -> None:
-        start = rise.scale.time(rise.end - rise.window)
-        # An alert that outlived a rewind may be later than the rise that now finds the same event.
-        near = [
+    def _near(self, rise: Rise) -> list[_Event]:
+        """The alerts that are open or that the window overlaps. After a rewind, one may be yet to come."""
+        start, end = rise.scale.time(rise.end - rise.window), _end(rise)
+        return [
             event
             for event in self._events.values()
-            if (event.until >= time or event.last > start) and event.alert.time <= time + LONGEST_WINDOW
+            if (event.until >= end or event.last > start) and event.alert.time <= end + LONGEST_WINDOW
         ]
-        if event := next((event for event in near if rise.term in event.terms), None):
-            self._signal(event, rise.term, time)
-            return
+
+    def _examine(self, rise: Rise) -> _Finding | None:
+        """None where an alert already has the term, or the rise is nothing to tell of."""
+        if event := next((event for event in self._near(rise) if rise.term in event.terms), None):
+            self._signal(event, rise.term, _end(rise))
+            return None
         evidence = read_evidence(self._history, self._namer, rise, self._sensitivity.floor)
         if evidence is None:
-            return
+            return None
         stressor = evidence.stressor
         if (entry := self._history.catalogue.entries.get(stressor.id)) and entry.muted:
-            return
+            return None
         past = Past(self._history, rise, rise.term, is_phrase=rise.is_phrase)
-        is_new = self._is_new(rise, evidence, past)
-        for event in near:
-            if self._belongs(rise, evidence, event, is_new=is_new):
-                is_core = stressor.id == event.alert.stressor_id or (is_new and event.alert.kind == "new")
-                self._signal(event, rise.term, time, evidence, is_core=is_core)
-                if event.alert in just_raised:
-                    event.alert.phrases.extend(w for w in evidence.wordings if w not in event.alert.phrases)
-                return
-        seasonal = past.is_seasonal()
+        authors, monthly = past.earlier()
+        is_new = authors < self._sensitivity.floor or monthly < rise.authors / UNFAMILIAR
+        if not stressor.built_in:
+            return _Finding(rise, evidence, past, is_new, stressor)
+        if not rise.is_phrase:
+            return _Finding(rise, evidence, past, authors == 0, stressor)
+        own = replace(Stressor.called(evidence.wordings[0]), category=stressor.category)
+        if authors == 0 and " " in own.name and not own.built_in:
+            # Two familiar words never before together are not forced into the stressor that they resemble.
+            return _Finding(rise, evidence, past, True, own)
+        agreed = 2 * sum(stressor.id in witness.stressors for witness in evidence.witnesses) >= len(
+            evidence.witnesses
+        )
+        rise = rise._replace(excess=rise.excess * ONE_WORDING)
+        return _Finding(rise, evidence, past, False, stressor if agreed else own)
+
+    def _join(self, finding: _Finding, just_raised: list[Alert]) -> bool:
+        rise, evidence = finding.rise, finding.evidence
+        event = next((event for event in self._near(rise) if self._belongs(finding, event)), None)
+        if event is None:
+            return False
+        is_core = evidence.stressor.id == event.alert.stressor_id or (
+            finding.is_new and event.alert.kind == "new"
+        )
+        self._signal(event, rise.term, _end(rise), evidence, is_core=is_core)
+        if event.alert in just_raised:
+            event.alert.phrases.extend(w for w in evidence.wordings if w not in event.alert.phrases)
+        return True
+
+    def _raise(self, finding: _Finding) -> None:
+        rise, evidence, past, is_new, stressor = finding
+        seasonal, time = past.is_seasonal(), _end(rise)
         if not seasonal and rise.excess > self._sensitivity.false_alerts_per_year:
             return
+        first_day = evidence.witnesses[0].time.replace(hour=0, minute=0, second=0, microsecond=0)
         alert = Alert(
             id=xxh3_64_hexdigest(f"{stressor.id} {time.isoformat()}".encode()),
             time=time,
@@ -122,47 +171,36 @@ class Alerter:
             expected=float(f"{rise.expected:.3g}"),
             stressor_id=stressor.id,
             category=stressor.category,
-            window_hours=(time - start) // timedelta(hours=1),
-            first_seen=past.first_seen()
-            or evidence.witnesses[0].time.replace(hour=0, minute=0, second=0, microsecond=0),
+            window_hours=rise.window * rise.scale.step // HOUR,
+            first_seen=past.first_seen() or first_day,
             live=self._now is not None and self._now - time <= LIVE,
         )
         self.alerts.append(alert)
         self._events[alert.id] = event = _Event(alert, time, time)
         self._signal(event, rise.term, time, evidence, is_core=True)
 
-    def _is_new(self, rise: Rise, evidence: Evidence, past: Past) -> bool:
-        stressor = evidence.stressor
-        if rise.is_phrase and stressor.built_in:  # A fresh wording of a familiar stressor is not a new one.
-            past = Past(self._history, rise, stressor.id, is_phrase=False)
-        authors, monthly = past.earlier()
-        return authors < self._sensitivity.floor or (not stressor.built_in and monthly < rise.authors / 5)
-
-    def _belongs(self, rise: Rise, evidence: Evidence, event: _Event, *, is_new: bool) -> bool:
-        if evidence.stressor.id == event.alert.stressor_id or evidence.stressor.id in event.core:
+    def _belongs(self, finding: _Finding, event: _Event) -> bool:
+        evidence = finding.evidence
+        if {evidence.stressor.id, finding.stressor.id} & {event.alert.stressor_id, *event.core}:
             return True
-        both_new = is_new and event.alert.kind == "new"
-        if both_new and any(
-            _alike(wording, known) for wording in evidence.wordings[:1] for known in event.words
-        ):
+        both_new = finding.is_new and event.alert.kind == "new"
+        if both_new and any(_alike(evidence.wordings[0], known) for known in event.words):
             return True
-        if event.alert.kind == "seasonal" and is_new:  # Joining would hide it where nobody is paged.
+        if event.alert.kind == "seasonal" and finding.is_new:  # Joining would hide it where nobody is paged.
             return False
         core = event.core | {phrase_id(wording) for wording in event.words}
         shared = sum(_names(witness, core) for witness in evidence.witnesses) / len(evidence.witnesses)
         if shared < SHARED_WITH_NEW:
             return False
-        usual = self._share(rise, event.core)
-        return shared - usual >= (SHARED_WITH_NEW if both_new else SHARED) * (1 - usual)
+        usual = self._share(finding.rise, core)
+        young = both_new and _end(finding.rise) - event.alert.time <= YOUNG
+        return shared - usual >= (SHARED_WITH_NEW if young else SHARED) * (1 - usual)
 
     def _share(self, rise: Rise, terms: set[int]) -> float:
-        """The share of all authors in the rise's window who used the commonest of these terms."""
+        """About the share of all authors in the rise's window who used any of these terms."""
         history, span = self._history, (rise.scale, rise.end - rise.window, rise.end)
-        uses: dict[int, int] = {}
-        for counts in (history.phrases(*span, terms), history.stressors(*span, terms)):
-            for term, authors in counts[:, [0, SHORT]].tolist():
-                uses[term] = uses.get(term, 0) + authors
-        return min(0.9, max(uses.values(), default=0) / sum(row[2] for row in history.totals(*span)))
+        uses = max(read(*span, terms)[:, SHORT].sum() for read in (history.phrases, history.stressors))
+        return min(0.9, uses / sum(row[2] for row in history.totals(*span)))
 
     def _signal(
         self,

@@ -29,6 +29,7 @@ LEAST_DISPERSION = 0.01  # No share is steadier than a tenth either way.
 # its dates shuffled (docs/detection.md). There are far fewer stressors than phrases to raise one.
 PHRASE_TESTS = 100.0
 STRESSOR_TESTS = 30.0
+ONE_COMMUNITY = 3.0  # All communities together are tested as well, and get more of the budget.
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,11 @@ class Sensitivity:
 
 
 class Rise(NamedTuple):
-    """`authors` of the `exposed` used `term` in the `window` buckets before `end`. `community` is None for all together.
+    """`authors` of the `exposed` used `term` in the `window` buckets before `end`.
 
-    `excess` is the false alerts a year at which it would just be raised, and `plain_excess` is the same if
-    the term's ups and downs were ignored, which decides whether a seasonal rise is shown.
+    `community` is None for all together. `excess` is the false alerts a year at which it would just be
+    raised, and `plain_excess` is the same if the term's ups and downs were ignored, which decides whether
+    a seasonal rise is shown.
     """
 
     scale: Scale
@@ -113,6 +115,7 @@ class _Judge:
         reach = window + scale.recent
         yearly = totals.sum(EVERYWHERE, ends - reach, ends) * (365 * DAY / (reach * scale.step))
         tests = yearly * (PHRASE_TESTS if self.is_phrase else STRESSOR_TESTS)
+        tests *= np.where(series.place(points) == EVERYWHERE, 1, ONE_COMMUNITY)
         excess = self._chance(series, points, window, scale.memory) * tests
         for at in np.flatnonzero(excess <= budget):
             key = points[at : at + 1]

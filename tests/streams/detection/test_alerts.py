@@ -84,6 +84,15 @@ def test_one_event_is_one_alert_that_gathers_its_wordings_and_communities(store)
     assert alert.communities == ["campus", "town"]
 
 
+def test_a_long_event_that_everyone_mentions_does_not_swallow_the_next(store):
+    lasting = [
+        complaints("the zorblat", [day], min(2 + (day - 60) // 4, 14), seed=day) for day in range(60, 140)
+    ]
+    following = complaints("the quenfy", [130], 6) + complaints("the quenfy and the zorblat", [130], 3)
+    feed(store, in_order(calm(140), *lasting, following))
+    assert [alert[:2] for alert in raised(store)] == [("new", "zorblat"), ("new", "quenfy")]
+
+
 def test_two_events_at_once_are_two_alerts(store):
     feed(store, in_order(calm(70), complaints("the zorblat", [65], 8), complaints("the quenfy", [65], 8)))
     assert sorted(raised(store)) == [("new", "quenfy", 65), ("new", "zorblat", 65)]
