@@ -45,6 +45,7 @@ class Filters(BaseModel):
     community: str = Field(default=EVERY, max_length=1000)
     category: str = Field(default=EVERY, max_length=100)
     stressor: int = Field(default=0, ge=0, lt=2**64, description="An id, for the panels of one stressor.")
+    window: int = Field(default=1, ge=1, le=28, description="The intervals in a row of `evidence`.")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Selection:
     community: str
     category: str
     stressor: int
+    window: int
     floor: int
 
     def rows(self, store: Store, sql: str) -> list[Any]:
@@ -74,7 +76,7 @@ class Selection:
         """The same selection, to the day, for the API."""
         start, end = self.days
         chosen = {"community": self.community, "category": self.category, "stressor": self.stressor}
-        return urlencode({"start": start, "end": end, "step": self.step_name} | chosen)
+        return urlencode({"start": start, "end": end, "step": self.step_name, "window": self.window} | chosen)
 
     @property
     def step_name(self) -> str:
@@ -104,7 +106,9 @@ def select(store: Store, dashboard: Dashboard, filters: Filters, floor: int) -> 
         longest = LONGEST_PERIODS
     step = next((step for step, period in longest.items() if end - start <= period), WEEK)
     start, end = interval_start(start, step), interval_start(end - 1, step) + step
-    return Selection(start, end, step, filters.community, filters.category, filters.stressor, floor)
+    return Selection(
+        start, end, step, filters.community, filters.category, filters.stressor, filters.window, floor
+    )
 
 
 def _midnight(day: date) -> int:

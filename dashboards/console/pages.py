@@ -21,6 +21,7 @@ from dashboards.selection import CHOICES, Filters, select
 from warehouse import alerts, labels, models, training
 from warehouse.catalogue import Catalogue
 from warehouse.records import Alert
+from warehouse.trends import WEEK
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -82,7 +83,9 @@ def alert(alert_id: str, request: Request, console: Context) -> str:
     )
     evidence = replace(around, stressor=term, community=found.community or EVERY)
     results = [run_panel(store, replace(EVIDENCE, title=title), evidence, around.rows(store, STRESSOR.marks))]
-    since = replace(around, start=int((found.time - timedelta(hours=found.window_hours)).timestamp()))
+    since = replace(
+        around, step=WEEK, start=int((found.time - timedelta(hours=found.window_hours)).timestamp())
+    )
     results += [run_panel(store, panel, since) for panel in (WORDINGS, PLACES, COMPANY)]
     return page.render("alert.html", alert=found, results=results, queue=_queues(console).get(found.id))
 
@@ -144,7 +147,14 @@ def _around(console: Console, alert: Alert) -> Filters:
     newest = console.store.rows(POSTS_EXTENT)[0][1] or alert.time
     end = min(alert.time + before / 2, max(newest, alert.time) - timedelta(seconds=1))
     start = (alert.time - before).date()
-    return Filters(start=start, end=end.date(), step="hour" if hourly else "day", stressor=alert.stressor_id)
+    window = alert.window_hours if hourly else alert.window_hours // 24
+    return Filters(
+        start=start,
+        end=end.date(),
+        step="hour" if hourly else "day",
+        stressor=alert.stressor_id,
+        window=window,
+    )
 
 
 def _queues(console: Console) -> dict[str, dict[str, Any]]:

@@ -2,8 +2,14 @@
 
 from dashboards.panels.base import EVERY, Dashboard, Panel
 from dashboards.panels.stressor import ABOUT_BAND, band, with_baseline
+from warehouse.counts import DAY, GAPS
 
-_START = "fromUnixTimestamp64Second(toInt64(bucket) * step, 'UTC') AS interval_start"
+# A bucket counts in every window that holds it, by the count that has each author at most once there.
+_START = (
+    "fromUnixTimestamp64Second((toInt64(bucket) + arrayJoin(range({window:UInt32}))) * step, 'UTC')"
+    " AS interval_start"
+)
+_VOICES = f"multiIf({{window:UInt32}} = 1, short, {{window:UInt32}} <= {GAPS[DAY][1]}, mid, long) AS heard"
 _CHOSEN = f"{with_baseline('interval_start')} AND {{community:String}} IN ('{EVERY}', community)"
 _MEMBERS = "SELECT stored_id FROM catalogue_ids WHERE stressor_id = {stressor:UInt64}"
 
@@ -12,17 +18,18 @@ EVIDENCE = Panel(
     "evidence",
     "Authors",
     "band",
-    f"As the detector counts them: each once an interval, and copies left out. {ABOUT_BAND}",
+    f"Each bar is the window that ends there, with each author once and no copies. {ABOUT_BAND}",
     {"time": "time", "authors": "count", "expected": "number", "low": "number", "high": "number"},
     band(
         "authors",
         f"SELECT {_START}, sum(authors) AS total FROM total_counts WHERE {_CHOSEN} GROUP BY interval_start",
         f"""
-        SELECT interval_start, sum(short) AS n, n AS voices FROM (
-            SELECT {_START}, short FROM phrase_counts WHERE {_CHOSEN} AND term = {{stressor:UInt64}}
+        SELECT interval_start, sum(heard) AS n, n AS voices FROM (
+            SELECT {_START}, {_VOICES} FROM phrase_counts WHERE {_CHOSEN} AND term = {{stressor:UInt64}}
             UNION ALL
-            SELECT {_START}, short FROM stressor_counts WHERE {_CHOSEN} AND term IN ({_MEMBERS})
+            SELECT {_START}, {_VOICES} FROM stressor_counts WHERE {_CHOSEN} AND term IN ({_MEMBERS})
         ) GROUP BY interval_start""",
+        window="{window:UInt32}",
     ),
     width=12,
 )

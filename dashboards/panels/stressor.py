@@ -57,10 +57,11 @@ FROM {counts("stressor_trends", "stressor_id", COMMUNITY, _CHOSEN)}""",
 )
 
 
-def band(value: str, everyone: str, own: str) -> str:
+def band(value: str, everyone: str, own: str, window: str = "1") -> str:
     """A count against its share of the intervals before.
 
     `everyone` selects each interval's start and `total`, and `own` its start, count `n` and `voices`.
+    Each row covers the `window` intervals that end with it.
     """
     return f"""
 SELECT {DRAWN}, if(n = 0 OR voices >= {{floor:UInt32}}, n, NULL) AS {value}, round(mean, 1) AS expected,
@@ -71,7 +72,9 @@ FROM (
         3 * sqrt(mean + pow(mean / 10, 2)) AS spread
     FROM ({everyone}) AS everyone
     LEFT JOIN ({own}) AS own USING interval_start
-    WINDOW earlier AS (ORDER BY interval_start ROWS BETWEEN {BASELINE} PRECEDING AND {GUARD + 1} PRECEDING)
+    WINDOW earlier AS (
+        ORDER BY interval_start ROWS BETWEEN {BASELINE} PRECEDING AND {GUARD} + {window} PRECEDING
+    )
 ) WHERE interval_start > {START} - {{step:UInt32}} ORDER BY time"""
 
 

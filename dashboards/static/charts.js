@@ -97,24 +97,27 @@ const drawCharts = (() => {
     ctx.restore();
   }
 
-  // A line for each mark, and its text where the next one leaves room.
+  // A line for each mark, and its text where the next one leaves room. A crowd of marks gets short lines only.
   function drawMarks(plot, marks) {
     const { ctx, bbox } = plot;
     const scale = devicePixelRatio;
-    let room = bbox.left + bbox.width;
+    const crowded = marks.length * 40 * scale > bbox.width;
+    let room = crowded ? 0 : bbox.left + bbox.width;
     ctx.save();
     ctx.font = `500 ${11 * scale}px ${getComputedStyle(document.body).fontFamily}`;
     ctx.textAlign = "left";
     ctx.textBaseline = "bottom";
     ctx.lineWidth = scale;
-    ctx.setLineDash([4 * scale, 3 * scale]);
+    ctx.setLineDash(crowded ? [] : [4 * scale, 3 * scale]);
     for (const mark of marks.toReversed()) {
       const x = Math.round(plot.valToPos(mark.time, "x", true)) + 0.5;
       ctx.strokeStyle = ctx.fillStyle = theme(mark.tag === "alert" ? "bad" : "info");
       ctx.beginPath();
       ctx.moveTo(x, bbox.top - 2 * scale);
-      ctx.lineTo(x, bbox.top + bbox.height);
+      ctx.lineTo(x, crowded ? bbox.top - 14 * scale : bbox.top + bbox.height);
+      ctx.globalAlpha = 0.6;
       ctx.stroke();
+      ctx.globalAlpha = 1;
       const width = ctx.measureText(mark.text).width;
       const left = Math.max(bbox.left, Math.min(x - width / 2, room - width));
       if (left + width >= x && left + width <= room) {

@@ -8,8 +8,9 @@ from dashboards.panels import OVERVIEW, PANELS, overview
 from dashboards.results import run_panel
 from dashboards.selection import CHOICES, Filters, select
 from modelserver import readings
-from tests.support import START, complaints, feed, post
+from tests.support import START, calm, complaints, feed, post
 from warehouse import trends
+from warehouse.alerts import list_alerts
 from warehouse.catalogue import Catalogue
 
 
@@ -83,6 +84,15 @@ def test_panels_agree_with_the_posts_under_each_filter(store):
     steady, risen = (rows(store, "trend", stressor=name)[-1] for name in ("rent", "boss"))
     assert steady["low"] <= steady["posts"] <= steady["high"]
     assert risen["posts"] > risen["high"]
+
+
+def test_an_alerts_evidence_has_its_authors_in_the_window_that_raised_it(store):
+    load(store, calm(60) + complaints("zorblat", range(50, 60)))
+    (alert,) = list_alerts(store)
+    assert alert.window_hours > 24
+    evidence = rows(store, "evidence", stressor="zorblat", window=alert.window_hours // 24)
+    (raised,) = (row for row in evidence if row["time"] + timedelta(days=1) == alert.time)
+    assert raised["authors"] == alert.authors > raised["high"]
 
 
 def test_it_opens_on_the_time_that_has_data(store):
