@@ -1,4 +1,4 @@
-"""How a model is made: from the labels, and from what teachers, if there are any, say about the streams."""
+"""How the shipped models are made: teachers learn the labels, then read the streams for the students."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,18 +7,13 @@ import msgspec
 import numpy as np
 import torch
 
-from trainer import adapter, fit
+from trainer import adapter, fit, tuning
 from trainer.augment import Augmenter
 from trainer.corpus import Corpus
 from trainer.fit import Schedule, Targets
 from trainer.labelled import Labelled
 from trainer.network import Network
 
-EARLY = "2020-01-01"
-
-# In characters. Short posts teach the most for their cost.
-_LONGEST_VARIATION = 300
-_LONGEST_WITHOUT_SPANS = 1100
 _Count = Annotated[int, msgspec.Meta(gt=0)]
 
 
@@ -30,27 +25,18 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     inner: _Count | None = None
     rank: _Count | None = None
     """Train only an adapter of this rank."""
-    early: Schedule | None = None
-    """A first stage, on the labels from before EARLY. It leaves a model that knows no pandemic."""
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """By default, that of the shipped `fast`."""
-
     teacher: Model = Model("FacebookAI/roberta-large", Schedule(3, 2e-5, 4096))
-    teachers: Annotated[int, msgspec.Meta(ge=0)] = 0
-    """Their answers are averaged. With none, a model learns from the labels alone."""
-    accurate: Model = Model("FacebookAI/roberta-base", Schedule(4, 4e-4, 2000), rank=48)
-    fast: Model = Model(
-        "sentence-transformers/all-MiniLM-L6-v2",
-        Schedule(1.038, 2e-4, 1000),
-        layers=4,
-        early=Schedule(1.944, 3e-4, 1000),
-    )
+    teachers: Annotated[int, msgspec.Meta(ge=0)] = 2
+    """Their answers are averaged. With none, the students learn from the labels alone."""
+    accurate: Model = Model("FacebookAI/roberta-base", Schedule(1.47, 8e-4, 16384), rank=48)
+    fast: Model = Model("sentence-transformers/all-MiniLM-L6-v2", Schedule(4.67, 5e-4, 16384), 4, 768)
 
 
 def changed_recipe(changes: dict[str, Any]) -> Recipe:
-    """The default recipe with some values changed, at any depth. A mistake raises ValueError."""
+    """The shipped models' recipe with some values changed, at any depth. A mistake raises ValueError."""
 
     def merged(old: Any, new: Any) -> Any:
         if isinstance(old, dict) and isinstance(new, dict):
@@ -60,22 +46,12 @@ def changed_recipe(changes: dict[str, Any]) -> Recipe:
     return msgspec.convert(merged(msgspec.to_builtins(Recipe()), changes), Recipe)
 
 
-def label_course(network: Network, corpus: Corpus, tokens: int, seed: int, crf: bool) -> list[fit.Lesson]:
+def labelled_posts(corpus: Corpus, seed: int) -> list[Labelled]:
     """The training posts, variations of half of those with span labels, and synthetic sentences."""
     augmenter = Augmenter(corpus.train, seed)
     with_spans = [post for post in corpus.train if post.spans is not None]
-    made = [augmenter.vary(post) for post in with_spans[seed % 2 :: 2]]
-    made += [augmenter.synthetic() for _ in range(len(with_spans) // 8)]
-    with_spans += [post for post in made if len(post.text) < _LONGEST_VARIATION]
-    others = [
-        post
-        for post in corpus.train
-        if post.spans is None
-        and len(post.text) < _LONGEST_WITHOUT_SPANS
-        and {post.stress, post.wellness, post.severity, post.suicidal_ideation} != {None}
-    ]
-    course = fit.label_lessons(network, with_spans, tokens, crf)
-    return course + fit.label_lessons(network, others, tokens, crf=False)
+    varied = [augmenter.vary(post) for post in with_spans[seed % 2 :: 2]]
+    return corpus.train + varied + [augmenter.synthetic() for _ in range(len(with_spans) // 8)]
 
 
 def pool(corpus: Corpus) -> list[str]:
@@ -90,8 +66,9 @@ def pool(corpus: Corpus) -> list[str]:
 
 def train_teacher(corpus: Corpus, model: Model, seed: int, device: str) -> Network:
     """A teacher has no use for the CRF: its students learn from the chances of each word's tags."""
-    network = start(model, seed, device)
-    course = label_course(network, corpus, model.schedule.tokens, seed, crf=False)
+    network = _start(model, seed, device)
+    network.encoder.embeddings.requires_grad_(False)
+    course = fit.label_lessons(network, labelled_posts(corpus, seed), model.schedule.tokens, crf=False)
     fit.fit(network, course, model.schedule, f"teacher {seed + 1}", seed)
     return network
 
@@ -106,27 +83,29 @@ def write_answers(teacher: Network, texts: list[str], path: Path) -> None:
     partial.replace(path)
 
 
-def start(model: Model, seed: int, device: str) -> Network:
-    """An untrained network. Its word vectors are frozen, so that rare words keep their neighbours."""
-    torch.manual_seed(seed)
-    network = Network.from_pretrained(model.encoder, model.layers, model.inner)
-    network.encoder.embeddings.requires_grad_(False)
-    for layer in network.encoder.encoder.layer:
-        layer.attention.self.dropout.p = 0.0  # With it, torch has no fused attention on a CPU.
-    if model.rank is not None:
-        adapter.attach(network, model.rank)
-    return network.to(device)
-
-
-def teach(network: Network, corpus: Corpus, schedule: Schedule, answers: list[Path], stage: int) -> None:
-    """One stage of training, on the labels and the teachers' mean answers together."""
-    course = label_course(network, corpus, schedule.tokens, stage, crf=True)
+def train_student(corpus: Corpus, model: Model, answers: list[Path], title: str, device: str) -> Network:
+    """Train on the teachers' mean answers and on the labels together, then choose the thresholds."""
+    network = _start(model, 0, device)
+    tokens = model.schedule.tokens
+    posts = labelled_posts(corpus, seed=100)
+    course = fit.label_lessons(network, [post for post in posts if post.spans is not None], tokens, crf=True)
+    course += fit.label_lessons(network, [post for post in posts if post.spans is None], tokens, crf=False)
     if answers:
         encoded = fit.encode(network, pool(corpus))
         words, heads = (_mean(answers, name) for name in ("words", "post"))
         edges = np.cumsum([len(post.words) for post in encoded])[:-1]
-        course += fit.lessons(encoded, list(map(Targets, np.split(words, edges), heads)), schedule.tokens)
-    fit.fit(network, course, schedule, f"stage {stage + 1}")
+        course += fit.lessons(encoded, list(map(Targets, np.split(words, edges), heads)), tokens)
+    fit.fit(network, course, model.schedule, title)
+    tuning.tune(network, corpus.train, corpus.dev)
+    return network
+
+
+def _start(model: Model, seed: int, device: str) -> Network:
+    torch.manual_seed(seed)
+    network = Network.from_pretrained(model.encoder, model.layers, model.inner)
+    if model.rank is not None:
+        adapter.attach(network, model.rank)
+    return network.to(device)
 
 
 def _mean(answers: list[Path], name: str) -> np.ndarray:

@@ -12,10 +12,10 @@ import xxhash
 from modelserver.bundle import Card, require_free
 from modelserver.errors import ModelError
 from modelserver.tagger import Tagger
-from trainer import adapter, corpus, evaluation, export, recipe, tuning
+from trainer import adapter, corpus, evaluation, export, recipe
 from trainer.corpus import Corpus
 from trainer.network import Network
-from trainer.recipe import EARLY, Model, Recipe
+from trainer.recipe import Model, Recipe
 
 TERMS = (
     "Learnt from research data, most of which may not be redistributed or used commercially. These weights "
@@ -56,11 +56,10 @@ def build(job: Job, names: Sequence[str], device: str) -> None:
     for name in names:
         require_free(job.out / name)
     posts = corpus.load(job.data, job.before, job.hold_out)
-    job.out.mkdir(parents=True, exist_ok=True)
     answers = _answers(job, posts, device)
     for name in names:
         model: Model = getattr(job.recipe, name)
-        student = _train(job, posts, model, answers, device)
+        student = recipe.train_student(posts, model, answers, name, device).cpu()
         with TemporaryDirectory(prefix=".", dir=job.out) as scratch:
             staged = Path(scratch, name)
             if model.rank is not None:
@@ -92,24 +91,9 @@ def finish(job: Job, posts: Corpus, name: str, student: Network, folder: Path) -
     msgspec.structs.replace(card, scores=scores).write(folder)
 
 
-def _train(job: Job, posts: Corpus, model: Model, answers: list[Path], device: str) -> Network:
-    network = recipe.start(model, 0, device)
-    stages = [(posts, model.schedule, answers)]
-    if model.early is not None and job.before is not None and job.before <= EARLY:
-        stages = [(posts, model.early, answers)]
-    elif model.early is not None:
-        stages.insert(0, (corpus.load(job.data, EARLY, job.hold_out), model.early, []))
-    for stage, (part, schedule, taught) in enumerate(stages):
-        recipe.teach(network, part, schedule, taught, stage)
-    tuning.tune(network, posts.train, posts.dev)
-    return network.cpu()
-
-
 def _answers(job: Job, posts: Corpus, device: str) -> list[Path]:
-    if not job.recipe.teachers:
-        return []
     folder = job.out / "teachers"
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     texts = recipe.pool(posts)
     digest = xxhash.xxh3_64_hexdigest(msgspec.json.encode([job.recipe.teacher, posts.train, texts]))
     paths = [folder / f"{digest}-{seed}.npz" for seed in range(job.recipe.teachers)]

@@ -8,6 +8,8 @@ import click
 
 from modelserver.errors import ModelError
 
+_MODELS = ("fast", "accurate")
+
 
 @click.command("train")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
@@ -17,15 +19,7 @@ from modelserver.errors import ModelError
     type=click.Path(file_okay=False, path_type=Path),
     help="Where to write a folder for each model.",
 )
-@click.option(
-    "--model",
-    "names",
-    type=click.Choice(["fast", "accurate"]),
-    multiple=True,
-    default=["fast"],
-    show_default=True,
-    help="What to build. May be repeated.",
-)
+@click.option("--only", type=click.Choice(_MODELS), help="Build one model. [default: both]")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
 @click.option("--before", type=click.DateTime(["%Y-%m-%d"]), help="Learn from nothing of this day or later.")
 @click.option(
@@ -37,20 +31,20 @@ from modelserver.errors import ModelError
 @click.option(
     "--recipe",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A TOML file of changes to the default recipe.",
+    help="A TOML file of changes to the shipped models' recipe.",
 )
 def command(
     folder: Path,
     out: Path,
-    names: tuple[str, ...],
+    only: str | None,
     device: str,
     before: datetime | None,
     hold_out: tuple[str, ...],
     recipe: Path | None,
 ) -> None:
-    """Build a model from FOLDER, which holds labelled/ and streams/.
+    """Build the models from FOLDER, which holds labelled/ and streams/.
 
-    With no options this rebuilds the shipped model. docs/models.md describes the folder and the recipe.
+    The shipped recipe needs a GPU. docs/models.md describes the folder, and a recipe for a CPU.
     """
     try:
         from trainer import release
@@ -64,6 +58,7 @@ def command(
         chosen = changed_recipe(tomllib.loads(recipe.read_text("utf-8")) if recipe else {})
     except ValueError as error:
         raise ModelError(f"{recipe} is not a recipe: {error}. docs/models.md lists its keys.") from error
+    names = [only] if only else _MODELS
     job = release.Job(folder, out, chosen, before.date().isoformat() if before else None, hold_out)
     release.build(job, names, device)
     for name in names:

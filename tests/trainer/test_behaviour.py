@@ -7,14 +7,8 @@ from modelserver.readings import Reading
 from modelserver.tagger import Tagger
 
 KNOWN_FAILURES = {
-    "Thanks to the zorblat I lie awake all night in a panic.",
-    "Thanks to the quenvirus I lie awake all night in a panic.",
+    "Finals start next week and I am freaking out.",
     "Thanks to the homewrok I lie awake all night in a panic.",
-    "Exams don't bother me.",
-    "Money has never been a worry for me.",
-    "My cousin's colleague is stressed about her exams.",
-    "Struggling with debt? Call us today for a free quote!",
-    "I passed my exams and got the job, best week ever!",
 }
 
 

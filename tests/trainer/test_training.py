@@ -105,7 +105,7 @@ def recipe(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(folder, recipe, tmp_path_factory):
     out = tmp_path_factory.mktemp("out")
-    result = run("train", folder, "--out", out, "--recipe", recipe, "--model", "fast", "--model", "accurate")
+    result = run("train", folder, "--out", out, "--recipe", recipe)
     assert result.stdout.split() == [str(out / "fast"), str(out / "accurate")], result.output
     return out
 
@@ -167,7 +167,7 @@ def test_a_second_run_reuses_the_teachers_and_overwrites_nothing(trained, folder
     assert (refused.exit_code, "already exists" in refused.stderr) == (1, True)
 
     (tmp_path / "teachers").symlink_to(trained / "teachers")
-    result = run("train", folder, "--out", tmp_path, "--recipe", recipe)
+    result = run("train", folder, "--out", tmp_path, "--recipe", recipe, "--only", "fast")
 
     assert "teacher 1" not in result.stderr
     assert Bundle.load(tmp_path / "fast").model_id == Bundle.load(trained / "fast").model_id
@@ -186,16 +186,6 @@ def test_a_mistake_in_train_is_explained(folder, tmp_path, changes, options, mes
     (tmp_path / "recipe.toml").write_text(changes)
     result = run("train", folder, "--out", tmp_path / "out", "--recipe", tmp_path / "recipe.toml", *options)
     assert (result.exit_code, message in result.stderr) == (1, True)
-
-
-def test_training_before_a_day_on_labels_alone_silences_the_later_heads(folder, recipe, tmp_path):
-    (tmp_path / "plain.toml").write_text(recipe.read_text().replace("teachers = 2", ""))
-
-    run("train", folder, "--out", tmp_path, "--recipe", tmp_path / "plain.toml", "--before", "2020-01-01")
-
-    card = Card.read(tmp_path / "fast")
-    assert card.scores["multiwd.wellness_recall"] == 0
-    assert not any("MultiWD" in line or "unlabelled" in line for line in card.data)
 
 
 def test_a_folder_without_the_data_is_explained(tmp_path):
