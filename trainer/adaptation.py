@@ -29,7 +29,7 @@ _MOST_STEPS = 400  # up to this.
 @dataclass(frozen=True)
 class Recipe:
     steps: int = 20
-    rate: float = 4e-5
+    rate: float = 3e-5
     """Of AdamW, for the encoder's layers, the tag head and the CRF."""
     inheritance: float = 0.2
     """The paper's lambda."""
@@ -38,9 +38,9 @@ class Recipe:
     support_posts: int = 4
     """This and the next two count the posts of one step."""
     unlabelled_posts: int = 6
-    variations: int = 6
-    """Sentences that use a new wording, half of them harmlessly."""
-    word_rate: float = 0.1
+    variations: int = 9
+    """Sentences that use a new wording, a third of them harmlessly."""
+    word_rate: float = 0.2
     """For the embeddings of the new words, as a share of an embedding's usual size."""
     spare_new_words: bool = True
     """Inherit nothing about them: the parent's answer is the very thing to unlearn."""

@@ -54,8 +54,7 @@ def compare(first: str, second: str | None, settings: Settings) -> None:
         one, two = (lineage.bundle(known[x]) if x in known else open_bundle(x, settings.data) for x in names)
         held_out = as_posts([label for label in labels.list_labels(lineage.store) if label.held_out])
         evidence = gate.Evidence(new=held_out, unlabelled=recent_texts(lineage.store))
-    checks = [check for check in gate.compare(one, two, evidence, settings.threads) if check.name != "labels"]
-    _echo_checks(checks, one.model_id, two.model_id)
+    _echo_checks(gate.compare(one, two, evidence, settings.threads), one.model_id, two.model_id)
 
 
 @command.command()
@@ -140,6 +139,8 @@ def _echo_checks(checks: Sequence[Check], first: str, second: str) -> None:
         "other heads": "other heads, least agreement",
     }
     rows = (
-        (titles[check.name], check.posts, f"{check.before:.3f}", f"{check.after:.3f}") for check in checks
+        (titles[check.name], check.posts, f"{check.before:.3f}", f"{check.after:.3f}")
+        for check in checks
+        if check.name in titles
     )
     echo_table(("score", "posts", first, second), rows)

@@ -1,6 +1,6 @@
 """Whether a candidate may replace the serving model. Both are scored in int8. Nothing here needs torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from operator import eq
 from typing import NamedTuple
@@ -25,9 +25,12 @@ _MOST_POSTS = 300
 _LEAST_SPAN_AGREEMENT = 0.75
 _LEAST_HEAD_AGREEMENT = 0.9
 _LEAST_NAMING = 0.5
+_LEAST_CONFIRMED = 1 / 3
+_FEWEST_SPANS = 5
 
 _FAILURES = {
-    "labels": "most of the labelled spans are words that name nothing",
+    "labelled words": "most of the labelled spans are words that name nothing",
+    "confirmed spans": "the labels leave out nearly every stressor that the serving model finds in them",
     "new labels": "it is not clearly better on the held-out new labels",
     "old stressors": "it has forgotten old stressors",
     "earlier labels": "it is worse on the earlier labels",
@@ -76,17 +79,8 @@ def compare(serving: Bundle, candidate: Bundle, evidence: Evidence, threads: int
     def scores(posts: Sequence[Labelled], readings: list[list[Reading]] | None = None) -> list[float]:
         return [_word_f1(posts, some) for some in readings or read([post.text for post in posts])]
 
-    checks = []
-    spans = [
-        set(synthetic.words(post.text[span.start : span.end]))
-        for post in (*evidence.taught, *evidence.new)
-        for span in post.spans or ()
-    ]
-    if spans:
-        naming = sum(not span <= synthetic.plain_words() for span in spans) / len(spans)
-        checks.append(
-            Check("labels", len(evidence.taught) + len(evidence.new), naming, naming, _LEAST_NAMING)
-        )
+    given = [*evidence.taught, *evidence.new]
+    checks = list(_label_checks(given[-_MOST_POSTS:], taggers[0]))
     if new := evidence.new[-_MOST_POSTS:]:
         before, after = scores(new)
         checks.append(Check("new labels", len(new), before, after, max(before + _LEAST_GAIN, _LEAST_F1)))
@@ -99,7 +93,7 @@ def compare(serving: Bundle, candidate: Bundle, evidence: Evidence, threads: int
         before, after = scores(earlier)
         checks.append(Check("earlier labels", len(earlier), before, after, before - _MOST_LOSS_ON_FEW))
 
-    labelled = set[str]().union(*spans) - synthetic.plain_words()
+    labelled = set[str]().union(*_span_words(given)) - synthetic.plain_words()
     texts = [text for text in map(opening, evidence.unlabelled) if labelled.isdisjoint(synthetic.words(text))]
     was, now = read(texts := texts[:_MOST_POSTS])
     if sum(bool(reading.spans) for reading in was) >= _FEWEST_POSTS:
@@ -125,6 +119,25 @@ def head_agreement(first: Sequence[Reading], second: Sequence[Reading]) -> float
     ]
     same = np.array([list(map(eq, _answers(one), _answers(two))) for one, two in pairs])
     return float(min(*same.mean(axis=0), np.mean(categories or [True])))
+
+
+def _label_checks(posts: Sequence[Labelled], serving: Tagger) -> Iterator[Check]:
+    """Labels that are wrong in a regular way can be learnt, and so would pass for an improvement."""
+    if spans := _span_words(posts):
+        naming = sum(not span <= synthetic.plain_words() for span in spans) / len(spans)
+        yield Check("labelled words", len(posts), naming, naming, _LEAST_NAMING)
+    confirmed = [
+        any(found.start < span.end and span.start < found.end for span in post.spans or ())
+        for post, reading in zip(posts, serving.tag([post.text for post in posts]), strict=True)
+        for found in reading.spans
+    ]
+    if len(confirmed) >= _FEWEST_SPANS:
+        share = sum(confirmed) / len(confirmed)
+        yield Check("confirmed spans", len(posts), share, share, _LEAST_CONFIRMED)
+
+
+def _span_words(posts: Sequence[Labelled]) -> list[set[str]]:
+    return [set(synthetic.words(post.text[x.start : x.end])) for post in posts for x in post.spans or ()]
 
 
 def _answers(reading: Reading) -> list[object]:

@@ -1,6 +1,7 @@
 """Making much of a few labels: what in them is new to a model, and that in other sentences."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -53,12 +54,15 @@ class News:
                 if not known and len(words) <= _LONGEST_WORDING and not plain.issuperset(words):
                     self._wordings.append(wording)
         self.words = frozenset(synthetic.words(" ".join(self._wordings))) - plain
+        # A word that recurs in the labels is what they are about, and the others are incidental.
+        uses = Counter(word for wording in self._wordings for word in set(synthetic.words(wording)) - plain)
+        self._weights = [max(uses[word] for word in synthetic.words(wording)) for wording in self._wordings]
 
     def variations(self, count: int, draw: random.Random) -> list[Labelled]:
-        """Pairs of sentences with one wording: a stressor in the first, and harmless in the second."""
+        """Threes of sentences with one wording: a stressor in two, and harmless in the third."""
         posts = []
-        for wording in draw.choices(self._wordings, k=count // 2) if self._wordings else ():
-            for stressful in (True, False):
+        for wording in draw.choices(self._wordings, self._weights, k=count // 3) if self._wordings else ():
+            for stressful in (True, True, False):
                 frame = draw.choice(frames.STRESSFUL if stressful else frames.HARMLESS)
                 fillers = {key: draw.choice(options) for key, options in frames.FILLERS.items()}
                 before, after = " ".join(frame.format("|", **fillers).split()).split("|")

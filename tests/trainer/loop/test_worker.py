@@ -1,9 +1,11 @@
+import dataclasses
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import count, product
 
 import pytest
 from msgspec.structs import replace
 
+from modelserver.bioes import OUTSIDE
 from modelserver.bundle import SHIPPED, Bundle
 from trainer.adaptation import Recipe
 from trainer.loop import candidate, gate, schedule
@@ -95,14 +97,9 @@ def test_too_few_labels_change_nothing(store, worker):
         (
             [
                 f"I'm so stressed about my {stressor}, and the [{thing}] is on the table."
-                for stressor, thing in zip(
-                    ["rent", "exams", "boss", "debt", "divorce", "surgery"] * 2,
-                    ["lamp", "jug", "pencil", "atlas", "teapot", "scarf"] * 2,
-                    strict=True,
-                )
-            ][:6]
-            + [f"[Honestly] my {x} is ruining my life." for x in ("workload", "mortgage", "roommate")],
-            "Refused",
+                for stressor, thing in product(("rent", "exams", "boss"), ("lamp", "jug", "teapot"))
+            ],
+            "leave out nearly every stressor",
         ),
     ],
     ids=["shifted by a word", "anything but the stressor"],
@@ -114,6 +111,16 @@ def test_the_gate_refuses_wrong_labels(store, worker, lines, why):
     assert (request.state, worker.lineage.serving()) == ("refused", start)
     assert why in request.outcome
     assert store.column("SELECT DISTINCT passed FROM gate_results") == [False]
+
+
+def test_the_gate_refuses_a_model_that_has_forgotten():
+    serving = Bundle.load(SHIPPED / "fast")
+    bias = serving.weights["heads.bias"].copy()
+    bias[OUTSIDE] += 20
+    silent = dataclasses.replace(serving, weights={**serving.weights, "heads.bias": bias})
+    verdict = gate.judge(serving, silent, gate.Evidence(), JUNE, 1)
+    assert not verdict.passed
+    assert "forgotten old stressors" in verdict.reason
 
 
 def test_crossing_a_half_year_trains_exactly_once(store, worker):
