@@ -84,7 +84,7 @@ services:
       <<: *often
       test: [CMD, wget, -q, --spider, "http://127.0.0.1:8123/ping"]
 
-  # Writes Triton's repository, and each promoted model into it.
+  # Writes Triton's repository, and each promoted model into it. The first start builds `accurate`.
   models:
     <<: *stresswatch
     command: [triton, /models, --follow, --instances, "${TRITON_INSTANCES:-2}"]

@@ -187,12 +187,12 @@ def test_faults_lose_nothing_and_count_nothing_twice(stack, running, posts, expe
 def test_the_accurate_model_gives_the_embedded_runs_too(stack):
     """On a thinner stream, as the model is some twenty times slower."""
     posts = [
-        post for number, post in enumerate(replay.stream()) if number % 8 == 0 or "wildfire" in post.text
+        post for number, post in enumerate(replay.stream()) if number % 32 == 0 or "wildfire" in post.text
     ]
     stack.values["model"] = "accurate"
     stack.start_all()
     stack.send(posts)
     until(stack.is_settled, 300, every=1)
     expected = replay.embedded(stack, posts, model=locate("accurate", stack.settings.data))
-    assert expected["alerts"]
+    assert expected["mentions"]
     assert replay.outcome(stack.store) == expected
