@@ -52,7 +52,8 @@ def word_alert(counts: Floats, totals: Floats, *, keep_new: bool) -> Floats:
     a, c, today, earlier = counts[term, day], before[term, day], totals[day], _trailing(totals, 28, 3)[day]
     today, earlier = np.maximum(today, a), np.maximum(earlier, c)
     rising = a * earlier > 1.5 * c * today  # No smaller rise comes near any threshold in use.
-    term, day, a, c, today, earlier = (values[rising] for values in (term, day, a, c, today, earlier))
+    term, day = term[rising], day[rising]
+    a, c, today, earlier = a[rising], c[rising], today[rising], earlier[rising]
     b, d, everyone = today - a, earlier - c, today + earlier
     fisher = stats.hypergeom.sf(a - 1, everyone, a + c, today)
     statistic = everyone * (a * d - b * c) ** 2 / np.maximum(today * earlier * (a + c) * (b + d), 1)

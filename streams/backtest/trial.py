@@ -61,7 +61,7 @@ class Trial:
         self._origin, self.start = days[0], days[min(365, len(days) // 3)]
         self._totals = np.bincount(
             [row[1] - days[0] for row in rows], [row[2] for row in rows], self.end - days[0]
-        )
+        ).astype(float)
         self._years = np.count_nonzero(self._totals[self.start - days[0] :]) / 365
         self.starts = [day for day in days if self.start <= day <= self.end - HORIZON]
 
