@@ -22,10 +22,6 @@ def open_bundle(model: str, data: Path) -> Bundle:
 
 
 def _build_accurate(folder: Path, data: Path) -> None:
-    if not (SHIPPED / "accurate").exists():
-        raise ModelError(
-            "This release ships no accurate model. Use --model fast, or train one: see docs/models.md."
-        )
     try:
         from trainer.export import build_from_adapter
     except ModuleNotFoundError as error:

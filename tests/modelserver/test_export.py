@@ -111,13 +111,7 @@ def test_a_base_that_cannot_be_had_leaves_no_bundle(shipped_adapter, tmp_path):
     assert not locate("accurate", tmp_path / "data").exists()
 
 
-def test_a_release_without_accurate_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("stresswatch.models.SHIPPED", tmp_path)
-    with pytest.raises(ModelError, match="ships no accurate model"):
-        open_tagger("accurate", tmp_path)
-
-
-def test_accurate_without_torch_says_what_to_install(shipped_adapter, tmp_path, monkeypatch):
+def test_accurate_without_torch_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "trainer.export")
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ModelError, match=r"\.\[train\]"):
