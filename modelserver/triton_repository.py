@@ -53,6 +53,8 @@ def write(repository: Path, bundle: Bundle, precision: graph.Precision, instance
         ).encode(),
         version / "graph.onnx": graph.build(bundle, precision),
         version / "model.py": Path(__file__).with_name("triton_backend.py").read_bytes(),
+        # A file, so that Python can cache no bytecode here: Triton would take that for a change, and reload.
+        version / "__pycache__": b"",
     }
     # Triton passes over a hidden folder. It reloads whatever is touched, so only what differs is written.
     with TemporaryDirectory(prefix=".", dir=repository) as scratch:
