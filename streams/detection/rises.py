@@ -25,8 +25,8 @@ LEAST_CUED = 2  # A phrase needs this many authors who give it as a cause of str
 CUED_SHARE = 0.5  # and they must be this share of all who use it.
 LEAST_DISPERSION = 0.01  # No share is steadier than a tenth either way.
 
-# False alerts a year, per author and day in that year, per unit of chance. Measured on a real stream with
-# its dates shuffled (docs/detection.md). There are far fewer stressors than phrases to raise one.
+# The tests that each author's day stands for. benchmarks/detection.py checks that these keep within the
+# budget. There are far fewer stressors than phrases to raise one.
 PHRASE_TESTS = 100.0
 STRESSOR_TESTS = 30.0
 ONE_COMMUNITY = 3.0  # All communities together are tested as well, and get more of the budget.
