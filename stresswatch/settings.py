@@ -79,6 +79,11 @@ class Settings(BaseSettings):
     def _expand_home(cls, data: Path) -> Path:
         return data.expanduser()
 
+    @field_validator("model")
+    @classmethod
+    def _known_in_any_case(cls, model: str) -> str:
+        return model.lower() if model.lower() in ("fast", "accurate") else model
+
     @field_validator("author_key")
     @classmethod
     def _is_ascii(cls, key: SecretStr | None) -> SecretStr | None:

@@ -86,3 +86,7 @@ def test_the_doctor_passes_a_new_install_and_names_each_part_that_is_down():
     report = stresswatch("doctor", "--data", "data", check=False).stdout
     assert re.findall(r"^WRONG  ([\w ]+):", report, re.MULTILINE) == ["store", "Triton", "route team"]
     assert "hush" not in report
+
+
+def test_a_shipped_model_is_known_in_any_letter_case():
+    assert [load_settings(model=name).model for name in ("Fast", "Models/Mine")] == ["fast", "Models/Mine"]

@@ -1,5 +1,6 @@
 """Label files: our JSON Lines, doccano's, Label Studio's and MISE's. A record's fields say which it is."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -128,7 +129,8 @@ def _records(path: Path) -> Iterator[tuple[str, str | msgspec.Raw]]:
             return ((f"record {number}", item) for number, item in enumerate(items, 1))
     except (ValueError, RecursionError) as error:
         raise ModelError(f"{path} is not JSON in UTF-8 ({error}). Export it again as that.") from error
-    return ((f"line {number}", line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
+    lines = io.StringIO(text, newline=None)
+    return ((f"line {number}", line) for number, line in enumerate(lines, 1) if line.strip())
 
 
 def _label(fields: dict[str, Any], unit: Unit | None) -> Label | None:
@@ -137,7 +139,7 @@ def _label(fields: dict[str, Any], unit: Unit | None) -> Label | None:
         fields = data | {"annotations": fields.get("annotations", [])}
     elif isinstance(data, str):  # Earlier releases of doccano.
         fields = {"text": data} | fields
-    record = msgspec.convert(fields, _Record)
+    record = msgspec.convert(fields, _Record, strict=False)  # Offsets saved as 17.0 or "17".
     if len(record.text) > MOST_CHARACTERS:
         raise ValueError(f"the text is longer than {MOST_CHARACTERS:,} characters")
     claims = _claims(record)

@@ -138,3 +138,12 @@ def test_a_file_that_holds_no_labels_is_refused(tmp_path, content):
     (tmp_path / "bad").write_bytes(content)
     with pytest.raises(ModelError, match="bad"):
         formats.read(tmp_path / "bad")
+
+
+def test_offsets_saved_as_floats_or_text_and_bare_carriage_returns_are_read(tmp_path):
+    lines = [
+        {"text": "the rent", "spans": [{"start": start, "end": end}]}
+        for start, end in ((4.0, 8.0), ("4", "8"))
+    ]
+    (tmp_path / "labels.jsonl").write_bytes("\r".join(map(json.dumps, lines)).encode())
+    assert spans(formats.read(tmp_path / "labels.jsonl")) == [["rent"], ["rent"]]
