@@ -78,7 +78,7 @@ def test_a_span_is_recovered_or_refused_and_never_shifted(words, data):
         ({"text": "secret", "spans": [{"start": 4, "end": 2}]}, "not within"),
         ({"text": "secret rent", "spans": [{"start": 0, "end": 6, "text": "rent"}]}, "does not cover"),
         ({"text": "secret", "spans": [{"start": 0, "end": 6, "category": "x"}]}, "category"),
-        ({"text": "secret", "spans": [{"start": "0", "end": 6}]}, "Expected `int`"),
+        ({"text": "secret", "spans": [{"start": "first", "end": 6}]}, "Expected `int`"),
         ({"text": "secret", "spans": [], "time": "yesterday"}, "ISO 8601"),
         ({"text": "secret", "labels": [["T1", "STRESSOR", "rent"]]}, "not in the text"),
         ({"text": "secret"}, "no labels"),
