@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, pre_tokenizers
 
+from modelserver.scripts import MARKS, SIGN, UNSPACED
+
 Ints = NDArray[np.int64]
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Kana and Han put no space between words: each sign is one.
-_MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # Accents and Indic vowel signs, which `\w` leaves out.
-_WORD = re.compile(rf"(?:[^\W{_UNSPACED}]+|[{_MARKS}]+)+|[{_UNSPACED}]|[^\w\s]+")
+_WORD = re.compile(rf"(?:[^\W{UNSPACED}]+|[{MARKS}]+)+|{SIGN}|[^\w\s]+")  # Each unspaced sign is a word.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

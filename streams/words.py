@@ -7,10 +7,12 @@ except that the words of a span count as causes too.
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from modelserver.scripts import MARKS, SIGN, UNSPACED
 from streams.english import AFTER_CAUSE, BEFORE_CAUSE, DENIAL, STOP_WORDS
 
 _PRIVATE = re.compile(
@@ -25,7 +27,10 @@ _PRIVATE = re.compile(
 )
 # Far quicker to look for than the pattern above, which most posts never need.
 _MAYBE_PRIVATE = re.compile(r"[@/\[<]|\.\w\w|\d[\s().-]{0,2}\d[\s().-]{0,2}\d")
-_TOKEN = re.compile(r"\w+(?:'\w+)?|[.,!?;:()\n\"…|/*]")
+_LETTERS = rf"(?:[^\W{UNSPACED}]+|[{MARKS}]+)+"
+_TOKEN = re.compile(rf"{_LETTERS}(?:'{_LETTERS})?|(?:{SIGN})+|[.,!?;:()\n\"…|/*，。！？；：、।]")
+_SIGN = re.compile(SIGN)
+_MARK = re.compile(f"[{MARKS}]")
 _LONGEST_WORD = 30
 _CAUSE_WORDS = 3  # The most words that a cue reaches,
 _CAUSE_TOKENS = 6  # and how far away they may be.
@@ -45,7 +50,7 @@ def scrub(text: str) -> str:
 
 
 def normal_wording(span: str) -> str:
-    return " ".join(token for token in _tokens(scrub(span)) if token[0].isalnum())
+    return " ".join(token for token in _TOKEN.findall(_plain(scrub(span))) if token[0].isalnum())
 
 
 def term_id(kind: str, text: str) -> int:
@@ -55,14 +60,13 @@ def term_id(kind: str, text: str) -> int:
 def read_phrases(text: str, spans: Iterable[tuple[int, int]]) -> Phrases:
     """The ids of a post's phrases. Texts that differ only in links, handles or numbers are copies."""
     text = scrub(text)
-    plain = _plain(text)
-    tokens = _TOKEN.findall(plain)
+    plain, tokens = _plain(text), _tokens(text)
     stems = list(map(_stem, tokens))
     causes = [_tokens(text[start:end]) for start, end in spans]
     causes += _cued(plain)
     phrases = set(_phrases(stems))
     cued = phrases.intersection(phrase for cause in causes for phrase in _phrases(list(map(_stem, cause))))
-    words = " ".join(filter(str.isalpha, tokens))
+    words = " ".join(filter(str.isalpha if plain.isascii() else _is_lettered, tokens))
     return Phrases(_ids(phrases), _ids(cued), term_id("text", words or plain))
 
 
@@ -74,7 +78,7 @@ def spellings(text: str, phrase: int) -> Iterator[str]:
         for start in range(len(tokens) - length + 1):
             part = stems[start : start + length]
             if all(part) and term_id("phrase", " ".join(part)) == phrase:
-                yield " ".join(token.removesuffix("'s") for token in tokens[start : start + length])
+                yield _written(tokens[start : start + length])
 
 
 def phrase_id(wording: str) -> int:
@@ -86,14 +90,32 @@ def _plain(text: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(_plain(text))
+    """Where a script has no spaces, every two neighbouring signs stand for a word."""
+    tokens = _TOKEN.findall(_plain(text))
+    if not _SIGN.search(text):
+        return tokens
+    return [word for token in tokens for word in [*map("".join, pairwise(_SIGN.findall(token)))] or [token]]
+
+
+def _written(tokens: list[str]) -> str:
+    first, last = _SIGN.findall(tokens[0]), _SIGN.findall(tokens[-1])
+    if len(tokens) == 2 and first and first[-1:] == last[:1]:
+        return "".join(first + last[1:])
+    return " ".join(token.removesuffix("'s") for token in tokens)
+
+
+def _is_lettered(token: str) -> bool:
+    return token.isalpha() or bool(_SIGN.match(token)) or _MARK.sub("a", token).isalpha()
 
 
 @lru_cache(maxsize=1 << 16)
 def _stem(token: str) -> str:
     """The form under which a word is counted, or nothing for one that names no thing."""
+    if signs := _SIGN.findall(token):
+        return token if len(signs) == 2 else ""
     word = token.removesuffix("'s").rstrip("0123456789")
-    if not (3 <= len(word) <= _LONGEST_WORD and word.isalnum() and word[0].isalpha()) or word in STOP_WORDS:
+    is_word = 3 <= len(word) <= _LONGEST_WORD and word[0].isalpha() and _MARK.sub("a", word).isalnum()
+    if not is_word or word in STOP_WORDS:
         return ""
     if word.endswith("ies") and len(word) > 4:
         return word[:-3] + "y"

@@ -19,7 +19,7 @@ def test_scrubbing_keeps_every_offset(text):
     assert len(scrub(text)) == len(text)
 
 
-@given(st.text("abs 1'.@/é😀\n", max_size=60))
+@given(st.text("abs 1'.@/é😀\n房租。ভাড়าค่า", max_size=60))
 def test_every_phrase_can_be_spelt_again_from_its_text(text):
     phrases = read_phrases(text, [(0, len(text) // 2)])
     assert set(phrases.cued) <= set(phrases.all)
@@ -49,3 +49,19 @@ def test_copies_differ_only_in_links_handles_numbers_and_case():
     texts = ["Rent is due, 3 days! @a example.com/1", "rent is due 14 days @b", "Rent is late, 3 days!"]
     first, copy, other = (read_phrases(text, []).fingerprint for text in texts)
     assert first == copy != other
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("这个月的房租太贵了。", "房租"),
+        ("公司裁员潮让我很焦虑", "裁员潮"),
+        ("বাড়ি ভাড়া নিয়ে চিন্তা", "ভাড়া"),
+        ("ค่าเช่าแพงมาก", "เช่า"),
+    ],
+)
+def test_phrases_are_found_and_spelt_in_other_scripts(text, cause):
+    start = text.index(cause)
+    end = start + len(cause) + (cause == "เช่า")
+    assert phrase_id(cause) in read_phrases(text, [(start, end)]).cued
+    assert list(spellings(text, phrase_id(cause))) == [cause]
