@@ -22,7 +22,9 @@ _VISIBLE = re.compile(
 
 class Decoder:
     def __init__(self, weights: Mapping[str, Floats]) -> None:
-        """Take the `crf.*` and `calibration` tensors of a bundle's weights."""
+        """Take the `crf.*`, `calibration` and `heads.weight` tensors of a bundle's weights."""
+        heads = weights["heads.weight"][POST_COLUMNS]
+        self._silent = {name for name, rows in POST_HEADS.items() if not heads[rows].any()}
         self._crf = Crf(*(weights[f"crf.{part}"] for part in ("start", "transitions", "end")))
         self._slope, self._intercept = weights["calibration"].tolist()
 
@@ -49,7 +51,7 @@ class Decoder:
             if visible := _VISIBLE.search(texts[post], start, end):
                 start = visible.start()
                 spans[post].append(Span(start, end, texts[post][start:end], category, score))
-        return _post_readings(logits, lengths, spans)
+        return _post_readings(logits, lengths, spans, self._silent)
 
 
 def _span_categories(logits: Floats, ranges: Ints) -> list[str]:
@@ -58,22 +60,25 @@ def _span_categories(logits: Floats, ranges: Ints) -> list[str]:
     return [CATEGORIES[categories[first : last + 1].sum(axis=0).argmax()] for first, last in ranges.tolist()]
 
 
-def _post_readings(logits: Floats, lengths: Ints, spans: list[list[Span]]) -> list[Reading]:
-    """Join each post's spans with its post-level heads."""
+def _post_readings(logits: Floats, lengths: Ints, spans: list[list[Span]], silent: set[str]) -> list[Reading]:
+    """Join each post's spans with its post-level heads. A `silent` one has no weights, and no answer."""
     totals = np.add.reduceat(logits[:, POST_COLUMNS], np.cumsum(lengths) - lengths, dtype=float)
     means = totals / lengths[:, None]
     chances = sigmoid(means).round(_DIGITS)
     stress, depression, ideation = (
-        chances[:, POST_HEADS[head].start].tolist() for head in ("stress", "depression", "suicidal_ideation")
+        [None] * len(lengths) if head in silent else chances[:, POST_HEADS[head].start].tolist()
+        for head in ("stress", "depression", "suicidal_ideation")
     )
     wellness = (means[:, POST_HEADS["wellness"]] > 0).tolist()
-    severity = means[:, POST_HEADS["severity"]].argmax(axis=1).tolist()
+    levels = means[:, POST_HEADS["severity"]].argmax(axis=1).tolist()
+    severity = [None if "severity" in silent else SEVERITIES[level] for level in levels]
+    clinical = not silent >= {"depression", "severity", "suicidal_ideation"}
     return [
         Reading(
             spans=tuple(spans[post]),
             stress=stress[post],
             wellness=tuple(compress(WELLNESS, wellness[post])),
-            clinical=Clinical(depression[post], SEVERITIES[severity[post]], ideation[post]),
+            clinical=Clinical(depression[post], severity[post], ideation[post]) if clinical else None,
         )
         for post in range(len(lengths))
     ]

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 import pycld2
 
@@ -12,7 +13,7 @@ _OTHER_SCRIPT = re.compile(r"(?:[^\W\d_\x00-\u036f\u1d00-\u1eff]|[\u0900-\u0dff]
 _FEWEST_WORDS = 6  # In fewer, CLD2 takes slang and typos for Danish or Frisian.
 _FEWEST_SIGNS = 5  # Letters of another script. Beside English words, fewer are a face: ¯\_(ツ)_/¯.
 _LEAST_PERCENT = 20
-_LIKE_ENGLISH = {"sco": "en"}  # What CLD2 calls Scots is nearly always informal English.
+_ALIKE = {"sco": "en", "zh-Hant": "zh"}  # What CLD2 calls Scots is nearly always informal English.
 
 
 def readable(text: str, languages: Collection[str]) -> bool:
@@ -30,10 +31,32 @@ def readable(text: str, languages: Collection[str]) -> bool:
     )
 
 
+def likeliest(text: str, languages: Collection[str]) -> str | None:
+    """Which of `languages` most of the post seems to be in, if any."""
+    _, shares = _detect(_NOT_LANGUAGE.sub(" ", text), guess=True)
+    return next((code for code, _ in shares if code in languages), None)
+
+
+def language_of(texts: Sequence[str]) -> str | None:
+    """The language of most of the texts."""
+    found = Counter(code for text in texts for code, _ in _detect(text, guess=True)[1][:1])
+    return next((code for code, _ in found.most_common(1)), None)
+
+
+def is_known(language: str) -> bool:
+    return language in {code for name, code in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES}
+
+
 def _is_foreign(text: str, languages: Collection[str], guess: bool) -> bool:
+    reliable, shares = _detect(text, guess)
+    known = sum(percent for code, percent in shares if code in languages)
+    return bool(shares) and (reliable or guess) and known < _LEAST_PERCENT
+
+
+def _detect(text: str, guess: bool) -> tuple[bool, list[tuple[str, int]]]:
+    """Whether CLD2 is sure, and each language's percentage of the text, the largest first."""
     if not text.isprintable():  # CLD2 refuses control characters.
         text = text.translate({ord(sign): " " for sign in set(text) if not sign.isprintable()})
     reliable, _, found = pycld2.detect(text, isPlainText=True, bestEffort=guess)
-    shares = [(_LIKE_ENGLISH.get(code, code), percent) for _, code, percent, _ in found if code != "un"]
-    known = sum(percent for code, percent in shares if code in languages)
-    return bool(shares) and (reliable or guess) and known < _LEAST_PERCENT
+    shares = [(_ALIKE.get(code, code), percent) for _, code, percent, _ in found if code != "un"]
+    return reliable, sorted(shares, key=lambda share: -share[1])

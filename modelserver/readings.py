@@ -20,11 +20,11 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Clinical:
-    """Research readings of a text, not a diagnosis of its author."""
+    """Research readings of a text, not a diagnosis of its author. None is a task that was not learnt."""
 
-    depression: float
-    severity: str
-    suicidal_ideation: float
+    depression: float | None
+    severity: str | None
+    suicidal_ideation: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,8 @@ class Reading:
     """A post's spans and post-level scores.
 
     A post in a language that the model cannot read is not `readable`. It has no spans, and its
-    `stress` is None, as is that of an empty post: neither counts as calm.
+    `stress` is None, as is that of an empty post: neither counts as calm. Nor does that of a model which
+    has not learnt stress. `model` is the id of the model that read it, where there was a choice.
     """
 
     spans: tuple[Span, ...] = ()
@@ -40,3 +41,4 @@ class Reading:
     wellness: tuple[str, ...] = ()
     clinical: Clinical | None = None
     readable: bool = True
+    model: str = ""

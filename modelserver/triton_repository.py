@@ -42,8 +42,19 @@ def version_of(model_id: str) -> str:
     return str(int(model_id, 16))
 
 
-def write(repository: Path, bundle: Bundle, precision: graph.Precision, instances: int, *, gpu: bool) -> None:
-    """Adds the bundle as a version, whole or not at all, so a server that polls the folder may be running."""
+def write(
+    repository: Path,
+    bundle: Bundle,
+    precision: graph.Precision,
+    instances: int,
+    *,
+    gpu: bool,
+    beside: int = 0,
+) -> None:
+    """Adds the bundle as a version, whole or not at all, so a server that polls the folder may be running.
+
+    `beside` counts the models for other languages, which need room too.
+    """
     model = repository / MODEL
     model.mkdir(parents=True, exist_ok=True)
     version = model / version_of(bundle.model_id)
@@ -67,17 +78,17 @@ def write(repository: Path, bundle: Bundle, precision: graph.Precision, instance
                     (staged / path.name).replace(path)
         if not version.exists():
             staged.rename(version)
-        for old in _note_use(repository, version.name):
+        for old in _note_use(repository, version.name, VERSIONS_KEPT + beside):
             if (model / old).exists():
                 (model / old).rename(Path(scratch, old))
 
 
-def _note_use(repository: Path, version: str) -> list[str]:
+def _note_use(repository: Path, version: str, kept: int) -> list[str]:
     """Records the version as the latest written, and returns those that are now one too many."""
     record = repository / ".versions"
     versions = [
         *(v for v in (record.read_text().split() if record.exists() else ()) if v != version),
         version,
     ]
-    record.write_text("\n".join(versions[-VERSIONS_KEPT:]))
-    return versions[:-VERSIONS_KEPT]
+    record.write_text("\n".join(versions[-kept:]))
+    return versions[:-kept]

@@ -51,9 +51,10 @@ def tagged(post: Post, reading: Reading, named: tuple[Mention, ...], model: str,
     scores = reading.clinical if clinical else None
     return Tagged(
         post,
-        model,
+        reading.model or model,
         named,
         *phrases,
+        models=model,
         readable=reading.readable,
         stress=reading.stress,
         wellness=reading.wellness,

@@ -12,9 +12,9 @@ from modelserver.bundle import Bundle, locate
 from modelserver.errors import ModelError
 from streams.delivery.routes import Email, Route
 from streams.errors import InputError
+from stresswatch.serving import language_bundles, serving_bundle
 from stresswatch.settings import Settings
 from warehouse.errors import StoreError
-from warehouse.store import Store
 
 _LEAST_FREE = 1 << 30  # Bytes.
 _PORTS = {"http": 80, "https": 443, "none": 25, "tls": 465, "starttls": 587}
@@ -43,7 +43,7 @@ def _folder(settings: Settings) -> str:
 
 
 def _store(settings: Settings) -> str:
-    if not settings.clickhouse_url and not Store.exists(settings.data):
+    if not settings.has_store():
         return "none yet; `stresswatch run` makes an embedded one"
     with settings.open_store(create=False) as store:
         version, posts, free = store.rows(
@@ -60,24 +60,18 @@ def _model(settings: Settings) -> str:
         if settings.triton_url:
             raise ModelError(f"{settings.model} is not built yet. `stresswatch triton` builds it.")
         return f"{settings.model} is built on first use, which needs the training extra and the model hub"
-    tagger = settings.open_tagger(_serving(settings, Bundle.load(folder)))
-    tagger.tag(["The rent is due, and I am worried."])
-    return f"{tagger.card.name} {tagger.model_id} ({tagger.precision}) reads a post"
+    taggers = list(map(settings.open_tagger, [_serving(settings), *language_bundles(settings)]))
+    for tagger in taggers:
+        tagger.tag(["The rent is due."])
+    return ", ".join(f"{x.card.name} {x.model_id} ({x.precision}) reads a post" for x in taggers)
 
 
-def _serving(settings: Settings, start: Bundle) -> Bundle:
-    """The promoted model, if there is one and the store can say so."""
-    from streams.stages import wall_clock
-    from trainer.loop.lineage import Lineage
-
+def _serving(settings: Settings) -> Bundle:
     try:
         with settings.open_store(create=False) as store:
-            if not store.rows("SELECT 1 FROM promotions LIMIT 1"):
-                return start
-            lineage = Lineage.of(store, settings.model, start, settings.data, wall_clock())
-            return lineage.bundle(lineage.serving())
+            return serving_bundle(settings, store)
     except StoreError:  # The store's own check reports it.
-        return start
+        return serving_bundle(settings, None)
 
 
 def _kafka(settings: Settings) -> str:

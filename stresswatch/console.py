@@ -44,7 +44,7 @@ class ConsoleActions(Learning):
                 )
             )
         return Reading(
-            model=tagger.model_id,
+            model=reading.model or tagger.model_id,
             readable=reading.readable,
             spans=spans,
             stress=reading.stress,

@@ -130,9 +130,9 @@ class Learning:
         store, total = self._store, 0
         while not self._stopping.is_set():
             tagger = self._serving.refresh()
-            if tagger.model_id != models.serving_id(store, self.line):
+            if (serving := tagger.main.model_id) != models.serving_id(store, self.line):
                 break
-            earlier = {version.id for version in models.list_versions(store, self.line)} - {tagger.model_id}
+            earlier = {version.id for version in models.list_versions(store, self.line)} - {serving}
             if not (count := rereading.reread(store, tagger, earlier, self._namer, self._clock())):
                 break
             total += count

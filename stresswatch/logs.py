@@ -2,14 +2,15 @@
 
 import logging
 
-from stresswatch.settings import Settings, needing_stack
+from stresswatch.extras import needing
+from stresswatch.settings import Settings
 
 _OURS = ("modelserver", "streams", "stresswatch", "trainer", "warehouse")
 
 
 def start_logging(settings: Settings) -> None:
     """Libraries are heard from warnings up: below that, Faust logs the messages themselves."""
-    with needing_stack():
+    with needing("stack"):
         import structlog
 
     as_json = settings.log_format == "json"

@@ -6,7 +6,7 @@ import time
 
 from modelserver.bundle import Bundle
 from modelserver.errors import ModelError
-from modelserver.tagger import Tagger
+from modelserver.routing import Router
 from streams.stages import wall_clock
 from stresswatch.models import open_bundle
 from stresswatch.settings import Settings
@@ -22,6 +22,25 @@ def open_lineage(store: Store, settings: Settings) -> Lineage:
     return Lineage.of(store, settings.model, start, settings.data, wall_clock())
 
 
+def serving_bundle(settings: Settings, store: Store | None) -> Bundle:
+    """The model that the settings name, or the one that has been promoted in its place."""
+    if store is None or not store.rows("SELECT 1 FROM model_changes LIMIT 1"):
+        return open_bundle(settings.model, settings.data)
+    lineage = open_lineage(store, settings)
+    return lineage.bundle(lineage.serving())
+
+
+def language_bundles(settings: Settings) -> list[Bundle]:
+    return [open_bundle(str(folder), settings.data) for folder in settings.language_models]
+
+
+def local_tagger(settings: Settings, store: Store | None) -> Router:
+    """The models that serve now, run in this process even where the stream uses Triton."""
+    bundles = [serving_bundle(settings, store), *language_bundles(settings)]
+    main, *others = map(settings.model_copy(update={"triton_url": None}).open_tagger, bundles)
+    return Router(main, others)
+
+
 class Serving:
     """Threads may share it. A batch that holds the tagger it was given is read wholly by that model."""
 
@@ -31,32 +50,33 @@ class Serving:
         self._changing = threading.Lock()
         self._looked = time.monotonic()
         self._unusable = ""
+        self._others = list(map(settings.open_tagger, language_bundles(settings)))
         self._tagger = self._open()
 
     def bundle(self) -> Bundle:
         return self.lineage.bundle(self.lineage.serving())
 
-    def tagger(self) -> Tagger:
+    def tagger(self) -> Router:
         """The serving model, as of two seconds ago at most. Nobody waits while another thread loads one."""
         if time.monotonic() - self._looked > _LOOK_EVERY and not self._changing.locked():
             self.refresh()
         return self._tagger
 
-    def refresh(self) -> Tagger:
+    def refresh(self) -> Router:
         """Looks now. If the new model cannot be opened, the old one goes on serving."""
         with self._changing:
             self._looked = time.monotonic()
             wanted = models.serving_id(self.lineage.store, self.lineage.line)
-            if wanted != self._tagger.model_id:
+            if wanted != self._tagger.main.model_id:
                 try:
                     self._tagger = self._open()
                 except ModelError as error:
                     if wanted != self._unusable:
                         logging.getLogger(__name__).warning(
-                            "%s Still serving %s.", error, self._tagger.model_id
+                            "%s Still serving %s.", error, self._tagger.main.model_id
                         )
                     self._unusable = wanted
             return self._tagger
 
-    def _open(self) -> Tagger:
-        return self._settings.open_tagger(self.bundle())
+    def _open(self) -> Router:
+        return Router(self._settings.open_tagger(self.bundle()), self._others)

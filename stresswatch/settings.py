@@ -2,8 +2,6 @@
 
 import os
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -13,12 +11,14 @@ from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDi
 
 from streams.delivery.routes import Route
 from streams.errors import InputError
+from stresswatch.extras import needing
 from warehouse.server import Address
 from warehouse.store import Store
 
 if TYPE_CHECKING:
     from modelserver.bundle import Bundle
     from modelserver.tagger import Tagger
+    from streams.detection.rises import Sensitivity
     from streams.kafka_cluster import Cluster
 
 DEFAULT_FILE = Path("stresswatch.toml")
@@ -31,6 +31,7 @@ class Settings(BaseSettings):
 
     data: Path = Field(default_factory=lambda: user_data_path("stresswatch"))
     model: str = "fast"
+    language_models: list[Path] = []
     threads: int | None = Field(None, ge=1)
     floor: int = Field(3, ge=3)
     false_alerts_per_year: float = Field(6, gt=0, le=365)
@@ -102,6 +103,14 @@ class Settings(BaseSettings):
             raise ValueError("kafka_sasl_mechanism, kafka_user and kafka_password go together")
         return self
 
+    def sensitivity(self) -> "Sensitivity":
+        from streams.detection.rises import Sensitivity
+
+        return Sensitivity(self.false_alerts_per_year, self.floor)
+
+    def has_store(self) -> bool:
+        return bool(self.clickhouse_url) or Store.exists(self.data)
+
     def open_store(self, *, create: bool = True, restoring: bytes | None = None) -> Store:
         """`restoring` is the author key of a backup that is about to be restored."""
         key = self.author_key.get_secret_value().encode() if self.author_key else None
@@ -127,7 +136,7 @@ class Settings(BaseSettings):
 
         if not self.triton_url:
             return Tagger(bundle, self.threads, checks=self.data / "int8-checks")
-        with needing_stack():
+        with needing("stack"):
             from modelserver.triton_client import Triton, TritonRuntime
         server = Triton(self.triton_url, self.triton_timeout_seconds, self.triton_tls, self.triton_ca_file)
         return Tagger(bundle, runtime=TritonRuntime(server, bundle.model_id))
@@ -135,21 +144,12 @@ class Settings(BaseSettings):
     def cluster(self) -> "Cluster":
         if not self.kafka_brokers:
             raise InputError("No Kafka broker is set. Give --kafka-brokers HOST:PORT.")
-        with needing_stack():
+        with needing("stack"):
             from streams.kafka_cluster import Cluster
         values = {name.removeprefix("kafka_"): value for name, value in self if name.startswith("kafka_")}
         values["brokers"] = [broker.strip() for broker in self.kafka_brokers.split(",")]
         values["password"] = self.kafka_password.get_secret_value()
         return Cluster(**values)
-
-
-@contextmanager
-def needing_stack() -> Iterator[None]:
-    """Goes around the imports of Kafka's and Triton's clients."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(f"This needs {error.name}. Install the extra: pip install '.[stack]'.") from error
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
@@ -168,7 +168,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
             return sources["init_settings"], sources["env_settings"], InitSettingsSource(cls, from_file)
 
     try:
-        return Layered(**{name: value for name, value in flags.items() if value is not None})
+        return Layered(**{name: value for name, value in flags.items() if value not in (None, ())})
     except SettingsError as error:
         raise InputError(f"A STRESSWATCH_ variable cannot be read: {error}") from None
     except ValidationError as error:

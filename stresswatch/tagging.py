@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from queue import Queue
 from typing import Any
 
@@ -10,26 +11,25 @@ from modelserver.readings import Reading
 from streams.naming import Namer
 from streams.reading import mentions
 from streams.sources import Record
-from stresswatch.models import open_tagger
+from stresswatch.serving import local_tagger
 from stresswatch.settings import Settings
 from warehouse.catalogue import Catalogue
 from warehouse.records import Post, Reject
-from warehouse.store import Store
 
 BATCH = 256
 Line = dict[str, Any]
 
 
 class Lines:
-    """Tags posts. Stressors go by the catalogue's names where there is a store."""
+    """Tags posts. Where there is a store, its serving model reads them and its catalogue gives the names."""
 
     def __init__(self, settings: Settings) -> None:
-        self._tagger = open_tagger(settings.model, settings.data, settings.threads)
         self._namer = Namer()
         self._splits: dict[int, int] = {}
         self._names: dict[int, str] = {}
-        if settings.clickhouse_url or Store.exists(settings.data):
-            with settings.open_store() as store:
+        with settings.open_store() if settings.has_store() else nullcontext() as store:
+            self._tagger = local_tagger(settings, store)
+            if store:
                 catalogue = Catalogue(store)
                 self._splits = Catalogue.read_splits(store)
                 self._names = {key: catalogue.entries[catalogue.head(key)].name for key in catalogue.entries}

@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from streams import local
 from streams.delivery.outbox import Outbox
-from streams.detection.rises import Sensitivity
 from streams.errors import InputError
 from streams.sources import ReadOptions, Record, Source, open_source
 from streams.stages import Stages, Tally, saved_cursors, wall_clock
@@ -18,10 +17,6 @@ from stresswatch.settings import Settings
 from warehouse.alerts import list_alerts
 from warehouse.records import Alert
 from warehouse.store import Store
-
-
-def sensitivity(settings: Settings) -> Sensitivity:
-    return Sensitivity(settings.false_alerts_per_year, settings.floor)
 
 
 def watch_sources(
@@ -46,14 +41,14 @@ def watch(store: Store, settings: Settings, sources: Sequence[Iterable[Record]])
     started = time.monotonic()
     learning = Learning(store, settings)
     tagger = learning.tagger()
-    stages = Stages(store, learning.tagger, sensitivity(settings), clinical=settings.clinical)
+    stages = Stages(store, learning.tagger, settings.sensitivity(), clinical=settings.clinical)
     earlier = {alert.id for alert in list_alerts(store)}
     try:
         with learning:
             finished = local.run(sources, stages, Outbox(store, settings.routes, wall_clock).flush)
     finally:
         seconds = time.monotonic() - started
-        click.echo(f"Model {tagger.model_id} ({tagger.precision}), {seconds:,.1f} s.", err=True)
+        click.echo(f"Model {tagger.model_id} ({tagger.main.precision}), {seconds:,.1f} s.", err=True)
         click.echo("\n".join(_summary(stages.tally)), err=True)
     if stages.tally.rejected and not stages.tally.accepted:
         raise InputError("No record could be read. `stresswatch inspect` shows how a file is read.")

@@ -82,8 +82,8 @@ def _wellness(pairs: Pairs) -> dict[str, float]:
 
 def _severity(pairs: Pairs) -> dict[str, float]:
     true = np.array([post.severity for post, _ in pairs])
-    found = np.array([r.clinical.severity if r.clinical else SEVERITIES[0] for _, r in pairs])
-    depressed = np.array([r.clinical is not None and r.clinical.depression > 0.5 for _, r in pairs])
+    found = np.array([(r.clinical and r.clinical.severity) or SEVERITIES[0] for _, r in pairs])
+    depressed = np.array([r.clinical is not None and (r.clinical.depression or 0) > 0.5 for _, r in pairs])
     return {
         "severity_balanced_accuracy": balanced_accuracy(true, found),
         "depression_balanced_accuracy": balanced_accuracy(true != SEVERITIES[0], depressed),
@@ -92,7 +92,7 @@ def _severity(pairs: Pairs) -> dict[str, float]:
 
 def _suicidal_ideation(pairs: Pairs) -> dict[str, float]:
     true = np.array([post.suicidal_ideation for post, _ in pairs])
-    found = np.array([r.clinical is not None and r.clinical.suicidal_ideation > 0.5 for _, r in pairs])
+    found = np.array([r.clinical is not None and (r.clinical.suicidal_ideation or 0) > 0.5 for _, r in pairs])
     return {"suicidal_ideation_balanced_accuracy": balanced_accuracy(true, found)}
 
 

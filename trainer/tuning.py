@@ -68,19 +68,19 @@ class _Reader:
             torch.cat([emissions, categories, post.expand(len(emissions), -1)], 1)
             for emissions, categories, post in fit.predict(network, self._posts)
         ]
-        biases = self._biases()
+        biases = self._heads("bias")
         self._unbiased = np.concatenate([np.zeros((0, len(biases)), np.float32), *rows]) - biases
 
     def readings(self) -> list[Reading]:
         names = ("crf.start", "crf.transitions", "crf.end")
         weights = {name: x.cpu().numpy() for name, x in zip(names, self._network.transitions(), strict=True)}
-        decoder = Decoder(weights | {"calibration": np.array([1, 0])})
-        decoded = iter(decoder.decode(self._texts, self._posts, self._unbiased + self._biases()))
+        decoder = Decoder(weights | {"calibration": np.array([1, 0]), "heads.weight": self._heads("weight")})
+        decoded = iter(decoder.decode(self._texts, self._posts, self._unbiased + self._heads("bias")))
         return [next(decoded) if worded else Reading() for worded in self._worded]
 
-    def _biases(self) -> np.ndarray:
+    def _heads(self, part: str) -> np.ndarray:
         heads = self._network.emissions, self._network.categories, self._network.post
-        return torch.cat([head.bias.detach() for head in heads]).cpu().numpy()
+        return torch.cat([head.get_parameter(part).detach() for head in heads]).cpu().numpy()
 
 
 def _on_head(name: str, values: Tensor | float) -> Tensor:

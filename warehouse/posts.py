@@ -142,7 +142,7 @@ def _readings(tagged: Tagged) -> dict[str, Any]:
 def _text(tagged: Tagged) -> dict[str, Any]:
     post, mentions = tagged.post, tagged.mentions
     return {
-        "model": tagged.model,
+        "model": tagged.models or tagged.model,
         "text": post.text,
         "fingerprint": tagged.fingerprint,
         "counted": tagged.readable and bool(post.text) and not post.is_repost,

@@ -55,7 +55,8 @@ class Tagged(Struct, frozen=True):
     """A post with all that was read from it, ready to store.
 
     `phrases` are the ids of its words and word pairs, and `cued` those that it gives as a cause of stress.
-    Copies of one text share a `fingerprint`. `clinical` is (depression, severity, suicidal ideation).
+    Copies of one text share a `fingerprint`. `clinical` is (depression, severity, suicidal ideation), with
+    None for what the model has not learnt. `model` read the post, and `models` names all that were serving.
     """
 
     post: Post
@@ -67,7 +68,8 @@ class Tagged(Struct, frozen=True):
     readable: bool = True
     stress: float | None = None
     wellness: tuple[str, ...] = ()
-    clinical: tuple[float, str, float] | None = None
+    clinical: tuple[float | None, str | None, float | None] | None = None
+    models: str = ""
 
 
 class Entry(Struct, frozen=True):

@@ -16,7 +16,6 @@ from stresswatch.commands.options import settings_options
 from stresswatch.settings import Settings
 from trainer.loop.offsets import Unit
 from warehouse.records import Post
-from warehouse.store import Store
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_UNLABELLED = 5000
@@ -96,7 +95,7 @@ def _file_texts(path: Path) -> list[str]:
 def _stored_texts(settings: Settings) -> list[str]:
     from trainer.loop.stored import recent_texts
 
-    if not settings.clickhouse_url and not Store.exists(settings.data):
+    if not settings.has_store():
         return []
     with settings.open_store(create=False) as store:
         return recent_texts(store)

@@ -65,8 +65,7 @@ def command(
     """
     from streams.backtest import plantings, report
     from streams.backtest.trial import Trial
-    from streams.detection.rises import Sensitivity
-    from stresswatch.models import open_tagger
+    from stresswatch.serving import local_tagger
 
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise click.BadParameter(
@@ -74,8 +73,7 @@ def command(
         )
     chooser = random.Random(seed)
     with settings.open_store(create=False) as store:
-        tagger = open_tagger(settings.model, settings.data, settings.threads)
-        trial = Trial(store, tagger, Sensitivity(settings.false_alerts_per_year, settings.floor))
+        trial = Trial(store, local_tagger(settings, store), settings.sensitivity())
         planned = list(
             plantings.plan(plant, trial.starts, sizes or plantings.SIZES, shapes or plantings.SHAPES, chooser)
         )

@@ -17,6 +17,12 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "The folder of the store and the models. [default: the user's data folder]",
     },
     "model": {"help": "fast, accurate, or a bundle's folder. [default: fast]"},
+    "language_models": {
+        "name": "language-model",
+        "multiple": True,
+        "metavar": "FOLDER",
+        "help": "A bundle that reads the posts in its own language. Repeatable.",
+    },
     "threads": {"type": int, "help": "Cores for the model. [default: all]"},
     "floor": {"type": int, "help": "The fewest authors that an alert or a name may stand on. [default: 3]"},
     "false_alerts_per_year": {
@@ -54,9 +60,10 @@ def settings_options(*names: str) -> Callable[[Callable[..., None]], Callable[..
 
         decorated: Callable[..., None] = with_settings
         for name in reversed(flags):
-            flag = name.replace("_", "-")
-            spelt = f"--{flag}/--no-{flag}" if _FLAGS[name].get("is_flag") else f"--{flag}"
-            decorated = click.option(spelt, **_FLAGS[name])(decorated)
+            options = dict(_FLAGS[name])
+            flag = options.pop("name", name.replace("_", "-"))
+            spelt = f"--{flag}/--no-{flag}" if options.get("is_flag") else f"--{flag}"
+            decorated = click.option(spelt, name, **options)(decorated)
         return decorated
 
     return decorate

@@ -11,7 +11,9 @@ from stresswatch.settings import Settings
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True)
-@settings_options("model", "threads", "floor", "false_alerts_per_year", "clinical", "trainer")
+@settings_options(
+    "model", "language_models", "threads", "floor", "false_alerts_per_year", "clinical", "trainer"
+)
 @reading_options
 def command(sources: tuple[str, ...], settings: Settings, read_options: ReadOptions) -> None:
     """Read posts, store their stressors and print the alerts that they raise.

@@ -16,7 +16,7 @@ from warehouse.records import Reject
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@settings_options("model", "threads")
+@settings_options("model", "language_models", "threads")
 @reading_options
 def command(files: tuple[str, ...], settings: Settings, read_options: ReadOptions) -> None:
     """Print one JSON line for each post, in input order, and store nothing.

@@ -27,7 +27,7 @@ _LOOK_EVERY = 2.0  # Seconds.
     show_default=True,
     help="Copies of the model: one for each core that Triton may use, or so many on each GPU.",
 )
-@settings_options("model")
+@settings_options("model", "language_models")
 def command(repository: Path, follow: bool, gpu: bool, instances: int, settings: Settings) -> None:
     """Write the serving model into a Triton model repository, as a new version.
 
@@ -35,18 +35,21 @@ def command(repository: Path, follow: bool, gpu: bool, instances: int, settings:
     """
     from modelserver import triton_repository
     from modelserver.tagger import Tagger
-    from stresswatch.serving import open_lineage
+    from stresswatch.serving import language_bundles, open_lineage
 
     with settings.open_store() as store:
         lineage = open_lineage(store, settings)
+        others = language_bundles(settings)
 
         def write(written: str) -> str:
             version = lineage.serving()
             if version.id != written:
-                bundle = lineage.bundle(version)
-                precision = "float32" if gpu else Tagger(bundle, 1).precision
-                triton_repository.write(repository, bundle, precision, instances, gpu=gpu)
-                click.echo(f"Model {version.id} ({precision}) is in {repository}.", err=True)
+                for bundle in (*others, lineage.bundle(version)):
+                    precision = "float32" if gpu else Tagger(bundle, 1).precision
+                    triton_repository.write(
+                        repository, bundle, precision, instances, gpu=gpu, beside=len(others)
+                    )
+                    click.echo(f"Model {bundle.model_id} ({precision}) is in {repository}.", err=True)
             return version.id
 
         written = write("")

@@ -7,7 +7,9 @@ from stresswatch.settings import Settings
 
 
 @click.command()
-@settings_options("model", "threads", "kafka_brokers", "kafka_topic", "metrics_host", "metrics_port")
+@settings_options(
+    "model", "language_models", "threads", "kafka_brokers", "kafka_topic", "metrics_host", "metrics_port"
+)
 def command(settings: Settings) -> None:
     """Read posts from the Kafka topic, store their stressors and deliver alerts, until stopped.
 
@@ -21,7 +23,6 @@ def command(settings: Settings) -> None:
     from streams.stages import Stages, wall_clock
     from stresswatch.logs import start_logging
     from stresswatch.serving import Serving
-    from stresswatch.watching import sensitivity
     from warehouse import analysts
 
     start_logging(settings)
@@ -29,7 +30,7 @@ def command(settings: Settings) -> None:
         if settings.clickhouse_url and settings.clickhouse_analyst_password:
             analysts.grant(store, settings.clickhouse_analyst_password.get_secret_value())
         stages = Stages(
-            store, Serving(store, settings).tagger, sensitivity(settings), clinical=settings.clinical
+            store, Serving(store, settings).tagger, settings.sensitivity(), clinical=settings.clinical
         )
         deliver = Outbox(store, settings.routes, wall_clock).flush
         kafka_worker.run(cluster, stages, deliver, (settings.metrics_host, settings.metrics_port))

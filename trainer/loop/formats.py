@@ -78,7 +78,7 @@ class LabelFile(NamedTuple):
 def read(path: Path, unit: Unit | None = None, *, skip_bad: bool = False) -> LabelFile:
     """Read JSON Lines or a JSON array. Unless told to `skip_bad` records, one of them refuses the file."""
     labels, problems, cutting, undone = [], [], [], 0
-    for place, raw in _records(path):
+    for place, raw in records(path):
         try:
             label = _label(msgspec.json.decode(raw, type=dict), unit)
         except (ValueError, OverflowError, RecursionError) as error:
@@ -117,7 +117,8 @@ def _listed(title: str, faults: list[str], *advice: str) -> str:
     return "\n".join([f"{title} ({len(faults):,}):", *shown, *advice])
 
 
-def _records(path: Path) -> Iterator[tuple[str, str | msgspec.Raw]]:
+def records(path: Path) -> Iterator[tuple[str, str | msgspec.Raw]]:
+    """The JSON texts of a file of lines or of one array, each with its place in the file."""
     with path.open("rb") as file:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:

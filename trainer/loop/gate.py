@@ -145,7 +145,10 @@ def _answers(reading: Reading) -> list[object]:
     answers: list[object] = [(reading.stress or 0) > 0.5, *(name in reading.wellness for name in WELLNESS)]
     if clinical is None:
         return [*answers, False, "", False]
-    return [*answers, clinical.depression > 0.5, clinical.severity, clinical.suicidal_ideation > 0.5]
+    depression, ideation = (
+        (chance or 0) > 0.5 for chance in (clinical.depression, clinical.suicidal_ideation)
+    )
+    return [*answers, depression, clinical.severity, ideation]
 
 
 def _word_f1(posts: Sequence[Labelled], readings: Sequence[Reading]) -> float:

@@ -1,0 +1,1 @@
+"""Models for another language, from English labels and a few of its own."""
