@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from warehouse import posts, training
@@ -97,7 +98,8 @@ def fault(text: str, spans: Sequence[Mark]) -> str | None:
 def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> Saved:
     """Stores labels, all or none. A later label of a text replaces the earlier one.
 
-    An alert that now has enough labels gets a training request.
+    An alert that now has enough labels gets a training request. Where a language model had suggested spans
+    for the post, the label's source says so.
     """
     for label in labels:
         if problem := fault(label.text, label.spans):
@@ -109,6 +111,7 @@ def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> S
         refused = _refused(store, rows)
         allowed = [row for row in rows if row["id"] not in refused]
         counts = Counter((label.alert, bool(label.spans)) for label in known.values())
+        assisted = set(store.column("SELECT label FROM queued_posts FINAL WHERE suggested_by != ''"))
         changed: list[dict[str, Any]] = []
         written = max([store.stamp(), *(label.written + 1 for label in known.values())])
         for row in allowed:
@@ -119,7 +122,8 @@ def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> S
             else:
                 counts[kind := (row["alert"], bool(row["starts"]))] += 1
                 held_out = counts[kind] % HELD_OUT_EVERY == 0
-            changed.append(row | {"source": source, "held_out": held_out, "written": written + len(changed)})
+            origin = f"{source}, model-assisted" if row["id"] in assisted else source
+            changed.append(row | {"source": origin, "held_out": held_out, "written": written + len(changed)})
         store.insert("labelled_posts", changed)
         for alert in sorted({row["alert"] for row in allowed} - {""}):
             if rounds := (counts[alert, True] + counts[alert, False]) // ENOUGH:
@@ -156,13 +160,15 @@ def enqueue(store: Store, entries: Sequence[Queued], first_rank: int) -> None:
     store.insert("queued_posts", rows)
 
 
-def waiting(store: Store, alert: str | None = None) -> list[Label]:
+def waiting(store: Store, alert: str | None = None, *, prompted: bool = False) -> list[Label]:
     """The queued posts that have no label yet, most informative first, as labels with suggested spans.
 
+    With `prompted`, a language model's spans stand in for the tagger's, and `source` then names that model.
     A post leaves the queue when it is edited, deleted or expires, or when its alert is dismissed.
     """
     rows = store.rows(
-        "SELECT label, text, starts, ends, categories, post, platform, time, alert FROM ("
+        "SELECT label, text, starts, ends, categories, suggested_by, suggested_starts, suggested_ends,"
+        " post, platform, time, alert FROM ("
         "  SELECT * FROM queued_posts FINAL WHERE NOT skipped"
         "  AND label NOT IN (SELECT id FROM labelled_posts)"
         f" AND alert IN (SELECT id FROM alerts WHERE state != 'dismissed') {_of(alert)}"
@@ -173,20 +179,30 @@ def waiting(store: Store, alert: str | None = None) -> list[Label]:
         alert=alert,
     )
     return [
-        Label(text, tuple(map(Mark, starts, ends, [""] * len(starts), categories)), *rest)
-        for queued, text, starts, ends, categories, *rest in rows
+        replace(Label(text, tuple(map(Mark, model_starts, model_ends)), *rest), source=model)
+        if prompted and model
+        else Label(text, tuple(map(Mark, starts, ends, [""] * len(starts), categories)), *rest)
+        for queued, text, starts, ends, categories, model, model_starts, model_ends, *rest in rows
         if label_id(text) == queued
     ]
 
 
 def skip(store: Store, label: str) -> None:
     """Takes the post whose label would have this id off the queue, unlabelled."""
-    store.execute(
-        "INSERT INTO queued_posts SELECT * REPLACE (true AS skipped, {written:UInt64} AS written)"
-        " FROM queued_posts FINAL WHERE label = {label:String}",
-        label=label,
-        written=store.stamp(),
+    _amend(store, "true AS skipped", "label = {label:String}", label=label)
+
+
+def suggest(store: Store, label: str, spans: Sequence[Mark], model: str) -> None:
+    """Puts a language model's spans beside a queued post. It still waits for a person's label."""
+    changes = (
+        "{model:String} AS suggested_by, {starts:Array(UInt32)} AS suggested_starts,"
+        " {ends:Array(UInt32)} AS suggested_ends"
     )
+    _amend(store, changes, "label = {label:String}", label=label, model=model, **_span_columns(spans))
+
+
+def withdraw_suggestions(store: Store, alert: str | None = None) -> None:
+    _amend(store, "'' AS suggested_by", f"true {_of(alert)}", alert=alert)
 
 
 def purge(store: Store) -> None:
@@ -195,6 +211,16 @@ def purge(store: Store) -> None:
     keys = store.rows(f"SELECT DISTINCT post, platform FROM queued_posts WHERE {_FORGOTTEN_POST}")
     where = "(post, platform) IN {keys:Array(Tuple(String, String))}"
     store.delete("queued_posts", where, keys=list(map(tuple, keys)))
+
+
+def _amend(store: Store, changes: str, where: str, **parameters: Any) -> None:
+    with store.writing():
+        store.execute(
+            f"INSERT INTO queued_posts SELECT * REPLACE ({changes}, {{written:UInt64}} AS written)"
+            f" FROM queued_posts FINAL WHERE {where}",
+            written=store.stamp(),
+            **parameters,
+        )
 
 
 def _erase(store: Store, ids: Collection[str]) -> None:

@@ -28,6 +28,7 @@ class Spans(BaseModel):
 class QueuedPost(Spans):
     id: str
     text: str
+    suggested_by: str = Field(description="The language model whose spans these are. Empty for the tagger's.")
 
 
 class Pasted(BaseModel):
@@ -38,8 +39,13 @@ class Pasted(BaseModel):
 def list_waiting_posts(console: Context, alert: str | None = None) -> list[QueuedPost]:
     """The posts to label, most informative first, with suggested spans. They may be distressing to read."""
     return [
-        QueuedPost(id=one.id, text=one.text, spans=[Span(start=s.start, end=s.end) for s in one.spans])
-        for one in labels.waiting(console.store, alert)
+        QueuedPost(
+            id=one.id,
+            text=one.text,
+            spans=[Span(start=s.start, end=s.end) for s in one.spans],
+            suggested_by=one.source,
+        )
+        for one in labels.waiting(console.store, alert, prompted=True)
     ]
 
 

@@ -20,6 +20,8 @@ function show() {
   document.getElementById("workspace").hidden = !post;
   document.getElementById("finished").hidden = Boolean(post);
   if (!post) return document.getElementById("finished").focus();
+  document.getElementById("suggested").hidden = !post.suggested_by;
+  document.getElementById("suggester").textContent = post.suggested_by ?? "";
   spans = [...post.spans];
   pieces = [];
   words = [];

@@ -52,10 +52,10 @@ def list_labels(alert: str | None, queue: bool, settings: Settings) -> None:
             label.id,
             f"{label.time:%Y-%m-%d}",
             label.alert,
-            "waiting" if queue else "gate" if label.held_out else "training",
+            _use(label, queue),
             ", ".join(label.text[mark.start : mark.end] for mark in label.spans),
         )
-        for label in _chosen(settings, alert, queue)
+        for label in _chosen(settings, alert, queue, prompted=True)
     )
     echo_table(("id", "date", "alert", "use", "spans"), rows)
 
@@ -74,7 +74,7 @@ def import_labels(
     for note in read.notes:
         click.echo(note, err=True)
     with settings.open_store() as store:
-        _check_alert(store, alert)
+        check_alert(store, alert)
         given = [replace(label, alert=label.alert or alert or "") for label in read.labels]
         saved = labels.save(store, given, "import", datetime.now(UTC))
         requested = bool(training.pending(store))
@@ -103,7 +103,8 @@ def import_labels(
 @settings_options()
 def export(form: str, alert: str | None, queue: bool, unit: Unit | None, settings: Settings) -> None:
     """Print the labels as a file. It holds the posts' text, and no author."""
-    chosen = _chosen(settings, alert, queue)
+    # Only Label Studio keeps predictions apart. In another format they would come back as a person's labels.
+    chosen = _chosen(settings, alert, queue, prompted=form == "label-studio")
     click.echo(formats.write(chosen, form, unit or "code-points", suggested=queue), nl=False)
 
 
@@ -117,13 +118,33 @@ def remove(ids: tuple[str, ...], settings: Settings) -> None:
     click.echo(f"Removed {len(set(ids)):,} labels.")
 
 
-def _chosen(settings: Settings, alert: str | None, queue: bool) -> list[Label]:
+@command.command()
+@_alert_option
+@settings_options()
+def withdraw(alert: str | None, settings: Settings) -> None:
+    """Withdraw the spans that `prompt --queue` suggested. The tagger's are shown again."""
     with settings.open_store(create=False) as store:
-        if not (chosen := (labels.waiting if queue else labels.list_labels)(store, alert)):
-            _check_alert(store, alert)
+        check_alert(store, alert)
+        labels.withdraw_suggestions(store, alert)
+    click.echo("Withdrew the language model's suggestions.")
+
+
+def _use(label: Label, queue: bool) -> str:
+    if queue:
+        return f"waiting, model-labelled by {label.source}" if label.source else "waiting"
+    return "gate" if label.held_out else "training"
+
+
+def _chosen(settings: Settings, alert: str | None, queue: bool, *, prompted: bool) -> list[Label]:
+    with settings.open_store(create=False) as store:
+        chosen = (
+            labels.waiting(store, alert, prompted=prompted) if queue else labels.list_labels(store, alert)
+        )
+        if not chosen:
+            check_alert(store, alert)
     return chosen
 
 
-def _check_alert(store: Store, alert: str | None) -> None:
+def check_alert(store: Store, alert: str | None) -> None:
     if alert and not store.rows("SELECT 1 FROM alerts_raised WHERE id = {id:String}", id=alert):
         raise StoreError(f"No alert has the id {alert!r}. `stresswatch alerts` lists them.")

@@ -1,0 +1,1 @@
+"""In-context prompting of a language model. Only `local` needs torch."""
