@@ -10,7 +10,6 @@ import numpy as np
 
 from modelserver import graph
 from modelserver.bundle import Bundle, Floats
-from modelserver.heads import POST_COLUMNS
 from modelserver.tokens import Encoded, Ints
 
 _TOKENS_PER_CALL = 512  # More is no faster: the activations would leave the core's cache.
@@ -43,10 +42,11 @@ class Runtime:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False  # It would keep a plan for every shape ever seen.
         self.precision = precision
+        self._columns = len(bundle.weights["heads.bias"])
         self._session = onnxruntime.InferenceSession(
             graph.build(bundle, precision), options, providers=["CPUExecutionProvider"]
         )
-        self._workers = ThreadPoolExecutor(threads or _cores(), "inference")
+        self._workers = ThreadPoolExecutor(threads or cores(), "inference")
 
     def logits(self, posts: Sequence[Encoded]) -> Floats:
         """One row for each word, the posts laid end to end."""
@@ -64,7 +64,7 @@ class Runtime:
                 first = end
             words += len(post.words)
 
-        logits = np.empty((words, POST_COLUMNS.stop), np.float32)
+        logits = np.empty((words, self._columns), np.float32)
         calls = []
         for length, pieces in sorted(by_length.items(), reverse=True):
             size = max(1, _TOKENS_PER_CALL // length)
@@ -83,5 +83,5 @@ class Runtime:
             logits[place : place + len(tokens)], result = result[: len(tokens)], result[len(tokens) :]
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

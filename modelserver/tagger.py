@@ -47,7 +47,7 @@ class Tagger:
         readings = {
             text: Reading(readable=readable(text, self.card.languages)) for text in dict.fromkeys(texts)
         }
-        for part in _parts([text for text, reading in readings.items() if reading.readable]):
+        for part in parts([text for text, reading in readings.items() if reading.readable]):
             encoded = zip(part, self._splitter.encode(part), strict=True)
             worded = {text: post for text, post in encoded if post.windows}
             posts = list(worded.values())
@@ -56,7 +56,8 @@ class Tagger:
         return [readings[text] for text in texts]
 
 
-def _parts(texts: Iterable[str]) -> Iterator[list[str]]:
+def parts(texts: Iterable[str]) -> Iterator[list[str]]:
+    """The texts in order, in lists that are small enough to encode at once."""
     part: list[str] = []
     size = 0
     for text in texts:

@@ -12,6 +12,7 @@ from tritonclient.utils import InferenceServerException
 
 from modelserver.bundle import Floats
 from modelserver.errors import ModelError
+from modelserver.heads import POST_COLUMNS
 from modelserver.runtime import Runtime
 from modelserver.tokens import Ints
 from modelserver.triton_repository import MODEL, version_of
@@ -41,6 +42,7 @@ class TritonRuntime(Runtime):
 
     def __init__(self, server: Triton, model_id: str) -> None:
         self.precision = "on Triton"  # type: ignore[assignment]
+        self._columns = POST_COLUMNS.stop
         self._session = _Session(server, model_id)
         self._workers = ThreadPoolExecutor(_IN_FLIGHT, "triton")
 
