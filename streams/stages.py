@@ -5,7 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from modelserver.errors import ModelError
 from streams import reading
 from streams.detection.closing import close_windows
 from streams.detection.rises import Sensitivity
@@ -19,6 +23,9 @@ from warehouse.catalogue import Catalogue
 from warehouse.posts import Key
 from warehouse.records import Deletion, Post, Reject, Tagged
 from warehouse.store import Store
+
+if TYPE_CHECKING:
+    from streams.media import MediaStage
 
 Clock = Callable[[], datetime]
 CURSOR = "cursor "
@@ -54,6 +61,7 @@ class Tally:
     unreadable: int = 0
     future: int = 0
     first_rejects: list[str] = field(default_factory=list)
+    image_faults: Counter[str] = field(default_factory=Counter)
 
     @property
     def accepted(self) -> int:
@@ -71,7 +79,6 @@ class Batch:
     """Records sorted by what is to be done with them."""
 
     tagger: Tagger
-    reader: str
     to_tag: list[Post] = field(default_factory=list)
     to_forget: list[Key] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
@@ -94,6 +101,7 @@ class Stages:
         sensitivity: Sensitivity,
         *,
         clinical: bool = False,
+        media: "MediaStage | None" = None,
         clock: Clock = wall_clock,
     ) -> None:
         self.tally = Tally()
@@ -103,6 +111,7 @@ class Stages:
         self._namer = Namer()
         self._sensitivity = sensitivity
         self._clinical = clinical
+        self._media = media
         self._clock = clock
         self._under_way: Counter[Key] = Counter()
         self._lock = threading.Lock()
@@ -114,7 +123,7 @@ class Stages:
         """Leaves out the posts that the store holds as they are, which makes a replay cheap."""
         tagger = self._serving()
         self.meter.serving(tagger.model_id)
-        batch, arrived = Batch(tagger, f"{tagger.model_id} {self._clinical}"), []
+        batch, arrived = Batch(tagger), []
         streak = self._rejects_in_a_row
         for record in records:
             streak = streak + 1 if isinstance(record, Reject) else 0
@@ -137,9 +146,13 @@ class Stages:
         if not batch.to_tag:
             return []
         with self.meter.timed("tag"):
-            readings = batch.tagger.tag([post.text for post in batch.to_tag])
+            try:
+                readings = batch.tagger.tag([post.text for post in batch.to_tag])
+            except ModelError:  # Triton may have dropped its version, so the next try takes the serving one.
+                batch.tagger = self._serving()
+                raise
             splits = Catalogue.read_splits(self._store)
-            return [
+            tagged = [
                 reading.tagged(
                     post,
                     read,
@@ -149,6 +162,10 @@ class Stages:
                 )
                 for post, read in zip(batch.to_tag, readings, strict=True)
             ]
+            if not self._media:
+                return tagged
+            crossed = zip(tagged, self._media.read(batch.to_tag), strict=True)
+            return [replace(one, media=media) for one, media in crossed]
 
     def store(self, batch: Batch, tagged: list[Tagged]) -> None:
         now = self._clock()
@@ -156,7 +173,7 @@ class Stages:
             # An author may have been forgotten while their posts were being tagged.
             refused = erasure.forgotten_authors(self._store, {one.post.author for one in tagged})
             kept = [one for one in tagged if one.post.author not in refused]
-            replaced = posts.write(self._store, kept, batch.reader, now.date()) if kept else 0
+            replaced = posts.write(self._store, kept, self._reader(batch), now.date()) if kept else 0
             erasure.forget_posts(self._store, batch.to_forget, now.date())
             erasure.set_aside(self._store, batch.rejects, now.date())
             self._store.save_progress(batch.cursors)
@@ -172,6 +189,7 @@ class Stages:
         )
         self.meter.count(counts)
         self.tally.add(counts, batch.rejects)
+        self.tally.image_faults.update(filter(None, (one.media and one.media.image_fault for one in kept)))
         if batch.rejects and batch.rejects_in_a_row >= MOST_REJECTS_IN_A_ROW:
             last = batch.rejects[-1]
             raise InputError(
@@ -187,13 +205,23 @@ class Stages:
     def close(self, *, final: bool, watermark: datetime | None = None) -> None:
         """Closes the windows that event time and the `watermark` have passed, and erases what is due."""
         now = self._clock()
-        with self.meter.timed("close"), self._store.writing():
+        with self.meter.timed("close"):
             close_windows(self._store, self._namer, self._sensitivity, now, final=final, watermark=watermark)
             trends.refresh(self._store, self._sensitivity.floor, sparing=not final)
+            if self._media:
+                self._media.revise(self._store)
             if final or now - self._erased >= ERASE_EVERY:
-                erasure.purge(self._store)
-                erasure.expire(self._store, now.date())
+                with self._store.writing():
+                    erasure.purge(self._store)
+                    erasure.expire(self._store, now.date())
                 self._erased = now
+
+    def _reader(self, batch: Batch) -> str:
+        return f"{batch.tagger.model_id} {self._clinical}"
+
+    def _digest(self, post: Post, batch: Batch) -> int:
+        media = self._media.version(post) if self._media else ""
+        return posts.digest(self._store, post, self._reader(batch) + media)
 
     def _sort(self, arrived: Sequence[Post], batch: Batch) -> None:
         with self._lock:
@@ -208,11 +236,7 @@ class Stages:
             elif post.author in refused:
                 batch.counts["forgotten"] += 1
                 batch.to_forget.append(key)
-            elif (
-                before
-                and key not in under_way
-                and before.digest == posts.digest(self._store, post, batch.reader)
-            ):
+            elif before and key not in under_way and before.digest == self._digest(post, batch):
                 batch.counts["unchanged"] += 1
             else:
                 batch.to_tag.append(post)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from warehouse.errors import StoreError
 
@@ -35,44 +35,56 @@ INSERT INTO writer_claims SELECT {holder:String}, {version:UInt64}, {shared:Bool
 # The server finishes an insert whose sender has died, so a claim does not lapse while one is running.
 _LIVE = """
 SELECT ticket, holder, shared FROM writer_claims FINAL WHERE ticket > 0 AND (until > now64(3)
-    OR holder IN (SELECT Settings['log_comment'] FROM system.processes WHERE query_kind = 'Insert'))"""
+    OR splitByChar('/', holder)[1] IN
+        (SELECT Settings['log_comment'] FROM system.processes WHERE query_kind = 'Insert'))"""
 
 
 class Lease:
-    """One process's side of the lock. Its threads take turns, and the engine's label names it."""
+    """One process's side of the lock, to hold alone or `shared`. Its threads take turns."""
 
-    def __init__(self, engine: "Engine", seconds: float) -> None:
+    def __init__(self, engine: "Engine", seconds: float, *, shared: bool) -> None:
         self._engine = engine
         self._seconds = seconds
-        self._holder = engine.label
+        self._holder = f"{engine.label}/{'shared' if shared else 'sole'}"
         self._versions = count(1)
         self._turn = threading.Lock()
         self._thread: int | None = None
-        self._shared = False
+        self._starts_shared = self._shared = shared
         self._ticket = 0
         self._trusted_until = 0.0
         engine.execute(_TABLE, {})
 
+    @property
+    def is_held(self) -> bool:
+        """By the calling thread."""
+        return self._thread == threading.get_ident()
+
     @contextmanager
-    def hold(self, shared: bool) -> Iterator[None]:
-        if self._thread == threading.get_ident():
-            yield
-            return
+    def hold(self) -> Iterator[Self]:
         with self._turn:
-            self._shared, self._ticket = shared, 0
+            self._shared, self._ticket = self._starts_shared, 0
             try:
                 self._acquire()
                 with self._renewed():
                     self._thread = threading.get_ident()
-                    yield
+                    yield self
             finally:
                 self._thread = None
                 with suppress(StoreError):  # The claim then lapses.
                     self._claim(0)
 
+    def share(self) -> None:
+        """Lets the shared writers back in, and keeps the others out, for the rest of this hold.
+
+        Those others have later tickets, so they withdraw while they wait, and hold nobody up.
+        """
+        self.check()
+        self._shared = True
+        self._claim(self._seconds)
+
     def check(self) -> None:
         """Stops a writer that may have lost the lock."""
-        if self._thread == threading.get_ident() and time.monotonic() > self._trusted_until:
+        if self.is_held and time.monotonic() > self._trusted_until:
             raise StoreError("The writers' lock could not be renewed in time. Try again.")
 
     def _acquire(self) -> None:
@@ -108,10 +120,10 @@ class Lease:
 
     def _claim(self, seconds: float) -> None:
         """A claim for no time withdraws the one before."""
-        claim = {"holder": self._holder, "shared": self._shared, "ticket": self._ticket if seconds else -1}
-        self._engine.execute(
-            _CLAIM, claim | {"version": next(self._versions), "lasting": int(1000 * seconds)}
-        )
+        # The version is drawn first, so that a renewal cannot undo a `share` that overtakes it.
+        claim = {"version": next(self._versions), "holder": self._holder, "shared": self._shared}
+        ticket = self._ticket if seconds else -1
+        self._engine.execute(_CLAIM, claim | {"ticket": ticket, "lasting": int(1000 * seconds)})
 
     @contextmanager
     def _renewed(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """A store on a ClickHouse server, which many hosts share."""
 
 import secrets
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, NamedTuple
 
 from warehouse.errors import StoreError
@@ -49,14 +49,21 @@ class Server:
                     )
                 engine.execute("CREATE DATABASE IF NOT EXISTS {database:Identifier}", named)
         self._engine = Engine(secrets.token_hex(8), **login, **named)
-        self._lease = Lease(self._engine, address.lease_seconds)
+        # Two, so that this process can store posts while another of its threads counts them.
+        self._leases = {
+            shared: Lease(self._engine, address.lease_seconds, shared=shared) for shared in (False, True)
+        }
 
     def call(self, method: str, *arguments: Any) -> Any:
-        self._lease.check()
+        for lease in self._leases.values():
+            lease.check()
         return getattr(self._engine, method)(*arguments)
 
     def writing(self, shared: bool) -> AbstractContextManager[Any]:
-        return self._lease.hold(shared)
+        """Gives the `Lease` to the outermost caller only."""
+        if any(lease.is_held for lease in self._leases.values()):
+            return nullcontext()
+        return self._leases[shared].hold()
 
     def clock(self) -> int:
         """The server's, as hosts disagree. Even if it is put back, it is past all saved progress."""

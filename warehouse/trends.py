@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from warehouse.counts import DAY, HOUR
+from warehouse.lease import Lease
 from warehouse.store import Store
 
 WEEK = 7 * DAY
@@ -105,20 +106,25 @@ def interval_start(seconds: int, step: int) -> int:
 
 
 def refresh(store: Store, floor: int, *, sparing: bool = False) -> None:
-    """Brings the counts up to date. A `sparing` call skips a step counted too lately for what it cost."""
-    with store.writing():
-        progress = store.progress()
+    """Brings the counts up to date. A `sparing` call skips a step counted too lately for what it cost.
+
+    On a server, posts are stored meanwhile, unless the caller holds the lock. They get later stamps than
+    the one saved here, so the next call counts their intervals again.
+    """
+    if not _due(store, sparing):
+        return
+    with store.writing() as lock:
+        admitted, written = store.stamp(), store.stamp()
+        if isinstance(lock, Lease):
+            store.save_progress({"trends begun": written})  # See `Server.clock`.
+            lock.share()
         entries = store.rows("SELECT id, merged_into FROM catalogue_entries FINAL")
         merges = {stressor: head for stressor, head in entries if head}
-        for step in STEPS:
-            name, started = f"trends {step}", time.time()
-            before = msgspec.json.decode(progress.get(name, "{}"), type=_Counted)
-            if sparing and started < before.due:
-                continue
+        for step, before in _due(store, sparing).items():
+            started = time.time()
             if has_grown := len(entries) != before.listed:
-                store.execute(_ADMIT, step=step, written=store.stamp())
+                store.execute(_ADMIT, step=step, written=admitted)
             moved = [stressor for stressor, _ in merges.items() ^ before.merges.items()]
-            written = store.stamp()
             if changed := _changed(store, step, before.written, moved):
                 heads = {"merged": [*merges], "heads": [*merges.values()]}
                 for starts in _chunks(store, step, changed):
@@ -126,7 +132,13 @@ def refresh(store: Store, floor: int, *, sparing: bool = False) -> None:
             if changed or moved or has_grown:
                 due = started + (time.time() - started) / SPARING_SHARE if sparing else 0.0
                 counted = _Counted(written, len(entries), merges, due)
-                store.save_progress({name: msgspec.json.encode(counted).decode()})
+                store.save_progress({f"trends {step}": msgspec.json.encode(counted).decode()})
+
+
+def _due(store: Store, sparing: bool) -> dict[int, _Counted]:
+    progress = store.progress()
+    steps = {step: msgspec.json.decode(progress.get(f"trends {step}", "{}"), type=_Counted) for step in STEPS}
+    return {step: counted for step, counted in steps.items() if not sparing or counted.due <= time.time()}
 
 
 def _changed(store: Store, step: int, since: int, moved: list[int]) -> list[int]:

@@ -10,8 +10,8 @@ import pytest
 
 from tests.stack import replay
 from tests.stack.services import Stack
-from tests.support import calm, complaints, feed, in_order, stresswatch
-from warehouse import analysts
+from tests.support import calm, complaints, feed, in_order, stages_for, stresswatch
+from warehouse import analysts, trends
 from warehouse.engine import Engine
 from warehouse.errors import StoreError
 from warehouse.store import Store
@@ -72,12 +72,43 @@ def test_a_long_writer_keeps_the_lock_and_one_that_cannot_renew_it_is_stopped(se
         def unreachable(*_):
             raise StoreError("unreachable")
 
-        monkeypatch.setattr(first._connection._lease, "_claim", unreachable)
+        monkeypatch.setattr(first._connection._leases[False], "_claim", unreachable)
         slow = "INSERT INTO progress SELECT 'slow', toString(sleepEachRow(1)), 1 FROM numbers(3)"
         first.execute(slow)  # It outlasts the lease.
         assert waiting.result(30) == "0"
         with pytest.raises(StoreError, match="could not be renewed"):
             first.save_progress({"late": 1})
+
+
+def test_posts_are_stored_while_they_are_counted_and_a_sole_writer_waits(server, monkeypatch):
+    store, other = (open_store(server, clickhouse_database="counting") for _ in range(2))
+    feed(store, calm(1))
+    stages = [stages_for(one) for one in (store, other)]
+    execute, waiting = store.execute, []
+
+    def write(one):
+        batch = one.admit(calm(1))
+        one.store(batch, one.tag(batch))
+
+    def enter():
+        with other.writing():
+            pass
+
+    def count_slowly(sql, **parameters):
+        execute(sql, **parameters)
+        if not waiting:
+            waiting.append(pool.submit(enter))
+            list(pool.map(write, stages, timeout=30))
+            assert not waiting[0].done()
+
+    write(stages[0])
+    monkeypatch.setattr(store, "execute", count_slowly)
+    with ThreadPoolExecutor(3) as pool:
+        trends.refresh(store, 3)
+    waiting[0].result()
+    trends.refresh(other, 3)
+    sql = "SELECT posts FROM trends WHERE measure = 'posts' AND community = '*' AND category = '*'"
+    assert store.column(sql) == [80] * len(trends.STEPS)
 
 
 def test_stamps_follow_the_server_whatever_a_hosts_clock_says(server, monkeypatch):

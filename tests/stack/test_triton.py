@@ -15,8 +15,11 @@ from modelserver.errors import ModelError
 from modelserver.tagger import Tagger
 from modelserver.triton_client import Triton, TritonRuntime
 from streams import synthetic
+from streams.detection.rises import Sensitivity
+from streams.stages import Stages
 from tests.stack import replay
 from tests.stack.services import Stack, fetch, free_port, until
+from tests.support import calm
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,11 @@ def statistics(served):
     page = fetch(served.triton.url.replace("/ready", "/stats"))[1]
     versions = json.loads(page)["model_stats"]
     return [sum(version[name] for version in versions) for name in ("inference_count", "execution_count")]
+
+
+def is_ready(served, bundle):
+    version = triton_repository.version_of(bundle.model_id)
+    return fetch(served.triton.url.replace("/ready", f"/versions/{version}/ready"))[0] == 200
 
 
 def test_awkward_and_overlong_posts_are_read_as_in_process(served, bundle):
@@ -76,12 +84,28 @@ def test_a_new_version_loads_under_load(served, bundle):
         reading = pool.submit(keep_reading)
         try:
             triton_repository.write(served.folder / "repository", child, "int8", 2, gpu=False)
-            version = triton_repository.version_of(child.model_id)
-            until(lambda: fetch(served.triton.url.replace("/ready", f"/versions/{version}/ready"))[0] == 200)
+            until(lambda: is_ready(served, child))
         finally:
             stop.set()
         reading.result()
     assert served.settings.open_tagger(child).tag(posts) == Tagger(child).tag(posts) != expected
+
+
+def test_a_batch_whose_version_was_dropped_is_read_by_the_serving_model(served, bundle, store):
+    serving = [served.settings.open_tagger(bundle)]
+    stages = Stages(store, lambda: serving[-1], Sensitivity())
+    posts = calm(1)
+    batch, latest = stages.admit(posts), replay.child_of(replay.child_of(bundle))
+    for _ in range(triton_repository.VERSIONS_KEPT):
+        latest = replay.child_of(latest)
+        triton_repository.write(served.folder / "repository", latest, "int8", 2, gpu=False)
+    until(lambda: is_ready(served, latest) and not is_ready(served, bundle))
+    serving.append(served.settings.open_tagger(latest))
+    with pytest.raises(ModelError):
+        stages.tag(batch)
+    stages.store(batch, stages.tag(batch))
+    assert store.column("SELECT DISTINCT model FROM posts") == [latest.model_id]
+    assert not stages.admit(posts).to_tag
 
 
 def test_only_the_latest_versions_are_kept_and_the_gpu_configuration_parses(bundle, tmp_path):
