@@ -29,6 +29,7 @@ from warehouse.errors import StoreError
 from warehouse.records import Post, Tagged
 
 CLOSE_EVERY = 5.0  # Seconds. Each closing stops every worker's writes for a moment.
+FETCH_WAIT_MS = 100
 SURVEY_EVERY = 30.0
 STOP_WITHIN = 10.0
 
@@ -59,7 +60,7 @@ async def _work(
         async def tend() -> None:
             while not app.should_stop:
                 await asyncio.sleep(TICK / 2)
-                await topic.check_group()
+                await topic.tend_consumer()
                 await topic.commit()
                 stages.meter.set(metrics.READY, not faults())
             raise BrokerError(f"The Kafka consumer stopped ({app.crash_reason!r}). Start the worker again.")
@@ -203,12 +204,16 @@ class _Topic(Inlet):
         if await self._call_consumer("Offsets were not committed", lambda consumer: consumer.commit(commits)):
             self._uncommitted = dict(self._uncommitted.items() - offsets.items())
 
-    async def check_group(self) -> None:
-        """After an error, aiokafka does not rejoin until someone has taken it. Faust never would."""
-        await self._call_consumer(
-            "The group refused",
-            lambda consumer: consumer._coordinator and consumer._coordinator.check_errors(),
-        )
+    async def tend_consumer(self) -> None:
+        def tend(consumer: AIOKafkaConsumer) -> None:
+            # Faust fixes this at 1.5 s. While one fetch waits, no other is sent to that broker.
+            if consumer._fetcher:
+                consumer._fetcher._fetch_max_wait_ms = FETCH_WAIT_MS
+            # After an error, aiokafka does not rejoin until someone has taken it. Faust never would.
+            if consumer._coordinator:
+                consumer._coordinator.check_errors()
+
+        await self._call_consumer("The group refused", tend)
 
     def read_offsets(self) -> None:
         with self._cluster.reported():
