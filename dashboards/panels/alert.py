@@ -22,7 +22,8 @@ EVIDENCE = Panel(
     {"time": "time", "authors": "count", "expected": "number", "low": "number", "high": "number"},
     band(
         "authors",
-        f"SELECT {_START}, sum(authors) AS total FROM total_counts WHERE {_CHOSEN} GROUP BY interval_start",
+        f"SELECT {_START}, sum(authors) AS total, total AS all_voices FROM total_counts"
+        f" WHERE {_CHOSEN} GROUP BY interval_start",
         f"""
         SELECT interval_start, sum(heard) AS n, n AS voices FROM (
             SELECT {_START}, {_VOICES} FROM phrase_counts WHERE {_CHOSEN} AND term = {{stressor:UInt64}}

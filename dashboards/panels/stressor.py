@@ -57,18 +57,24 @@ FROM {counts("stressor_trends", "stressor_id", COMMUNITY, _CHOSEN)}""",
 )
 
 
+def _masked(count: str, voices: str) -> str:
+    """Half the floor stands for a withheld count, which could otherwise be worked out from the band."""
+    return f"if({count} = 0 OR {voices} >= {{floor:UInt32}}, {count}, intDiv({{floor:UInt32}}, 2))"
+
+
 def band(value: str, everyone: str, own: str, window: str = "1") -> str:
     """A count against its share of the intervals before.
 
-    `everyone` selects each interval's start and `total`, and `own` its start, count `n` and `voices`.
+    `everyone` selects each interval's start, `total` and `all_voices`, and `own` its start, `n` and `voices`.
     Each row covers the `window` intervals that end with it.
     """
     return f"""
 SELECT {DRAWN}, if(n = 0 OR voices >= {{floor:UInt32}}, n, NULL) AS {value}, round(mean, 1) AS expected,
     round(mean - least(mean, spread), 1) AS low, round(mean + spread, 1) AS high
 FROM (
-    SELECT interval_start, n, voices, (sum(n) OVER earlier + 0.5) / sum(total) OVER earlier AS usual,
-        if(count() OVER earlier >= 4, total * usual, NULL) AS mean,
+    SELECT interval_start, n, voices, {_masked("total", "all_voices")} AS size,
+        (sum({_masked("n", "voices")}) OVER earlier + 0.5) / sum(size) OVER earlier AS usual,
+        if(count() OVER earlier >= 4, size * usual, NULL) AS mean,
         3 * sqrt(mean + pow(mean / 10, 2)) AS spread
     FROM ({everyone}) AS everyone
     LEFT JOIN ({own}) AS own USING interval_start
@@ -86,7 +92,8 @@ TREND = Panel(
     {"time": "time", "posts": "count", "expected": "number", "low": "number", "high": "number"},
     band(
         "posts",
-        f"SELECT time AS interval_start, posts AS total FROM trends WHERE {_LONGER} AND {ALL_POSTS}",
+        "SELECT time AS interval_start, posts AS total, authors AS all_voices FROM trends"
+        f" WHERE {_LONGER} AND {ALL_POSTS}",
         "SELECT time AS interval_start, posts AS n, authors AS voices FROM stressor_trends"
         f" WHERE {_LONGER} AND {_CHOSEN}",
     ),

@@ -59,6 +59,20 @@ def test_what_too_few_authors_say_is_neither_counted_nor_named(store):
     assert rows(store, "top-stressors", floor=11, step="day") == []
 
 
+def test_the_band_does_not_give_away_a_withheld_count(store):
+    posts = []
+    for community, withheld in (("campus", 1), ("town", 2)):
+        for day in range(12):
+            texts = ["Worried about rent"] * (withheld if day == 2 else 3) + ["A nice walk"] * 5
+            posts += [post(day, text, community=community) for text in texts[: withheld if day == 9 else 6]]
+    load(store, posts)
+
+    one, two = (rows(store, "trend", stressor="rent", community=name) for name in ("campus", "town"))
+    assert [row["posts"] for row in one].count(None) == 2
+    assert one[-1]["expected"]
+    assert one == two
+
+
 def test_panels_agree_with_the_posts_under_each_filter(store):
     posts = complaints("rent", range(20), 5) + complaints("finals", range(16), 8, community="town")
     posts += complaints("my boss and my debt", range(16, 20), 6, community="town")
