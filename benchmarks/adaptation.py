@@ -21,8 +21,8 @@ from modelserver.readings import Reading
 from modelserver.tagger import Tagger
 from streams import synthetic
 from stresswatch.models import open_bundle
-from trainer import corpus, export, metrics, tuning
-from trainer.adaptation import PAPER, Recipe, adapt, use_threads
+from trainer import corpus, export, hardware, metrics, tuning
+from trainer.adaptation import PAPER, Recipe, adapt
 from trainer.labelled import Labelled, Mention
 from trainer.loop import candidate, gate
 from trainer.loop.synthetic import marked
@@ -50,7 +50,9 @@ INVENTED = "flimbert"
 
 data_argument = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 model_option = click.option("--model", default="fast", callback=lambda _, __, name: _open(name))
-threads_option = click.option("--threads", type=int, callback=lambda _, __, n: use_threads(n) or n)
+threads_option = click.option(
+    "--threads", type=int, callback=lambda _, __, n: hardware.prepare(threads=n) or n
+)
 recipes_option = click.option(
     "--recipe", "recipes", multiple=True, type=click.Choice(list(RECIPES)), default=list(RECIPES)
 )

@@ -11,7 +11,7 @@ from modelserver.tagger import Tagger
 
 
 class Router:
-    """`main` reads its own languages, and whatever is in none of the others'.
+    """A model's own language is the first on its card. `main` reads whatever no other model does.
 
     `model_id` joins the ids with "+", that of `main` first. Counts are comparable while it stays the same.
     """
@@ -21,13 +21,13 @@ class Router:
         self.model_id = "+".join([main.model_id, *sorted(other.model_id for other in others)])
         self._by_language = dict.fromkeys(main.card.languages, main)
         for other in others:
-            own = [code for code in other.card.languages if code not in main.card.languages]
-            if not own or any(code in self._by_language for code in own):
+            if self._by_language.setdefault(own := other.card.languages[0], other) is not other:
                 raise ModelError(
-                    f"{other.card.name} reads {', '.join(other.card.languages)}, as another model does. "
+                    f"{other.card.name} is for the language {own!r}, which another model reads already. "
                     "Give one model for each language."
                 )
-            self._by_language |= dict.fromkeys(own, other)
+        for other in others:
+            self._by_language = dict.fromkeys(other.card.languages, other) | self._by_language
         self._alone = not others
 
     def tag(self, texts: Sequence[str]) -> list[Reading]:

@@ -57,11 +57,11 @@ def train_pending(
 ) -> Iterator[Request]:
     """Takes the pending requests in this process, and yields each as it is finished."""
     if training.pending(store):
-        from trainer import adaptation
+        from trainer import adaptation, hardware
         from trainer.loop.worker import Worker
         from trainer.meta_episodes import MetaRecipe
 
-        adaptation.use_threads(settings.threads)
+        hardware.prepare(threads=settings.threads)
         lineage = open_lineage(store, settings)
         meta = MetaRecipe(held_out=0) if recipe == "paper" else MetaRecipe()
         yield from Worker(lineage, clock, adaptation.RECIPES[recipe], meta, settings.threads).work()

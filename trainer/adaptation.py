@@ -62,11 +62,6 @@ PAPER = Recipe(
 RECIPES = {"default": Recipe(), "paper": PAPER}
 
 
-def use_threads(threads: int | None) -> None:
-    if threads:
-        torch.set_num_threads(threads)
-
-
 def inheritance_loss(inherited: Tensor, logits: Tensor, temperature: float) -> Tensor:
     """Equation 6 for each word: t² times KL(inherited ‖ logits), both softened by the temperature t."""
     parent, child = ((x / temperature).log_softmax(-1) for x in (inherited, logits))

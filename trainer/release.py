@@ -6,13 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
-import torch
 import xxhash
 
 from modelserver.bundle import Card, require_free
-from modelserver.errors import ModelError
 from modelserver.tagger import Tagger
-from trainer import adapter, corpus, evaluation, export, recipe
+from trainer import adapter, corpus, evaluation, export, hardware, recipe
 from trainer.corpus import Corpus
 from trainer.network import Network
 from trainer.recipe import Model, Recipe
@@ -51,8 +49,7 @@ def build(job: Job, names: Sequence[str], device: str) -> None:
 
     The teachers' answers stay in `job.out / "teachers"`, so a second run goes on from there.
     """
-    if device == "cuda" and not torch.cuda.is_available():
-        raise ModelError("torch finds no CUDA device. Install a CUDA build of torch, or give --device cpu.")
+    hardware.prepare(device)
     for name in names:
         require_free(job.out / name)
     posts = corpus.load(job.data, job.before, job.hold_out)

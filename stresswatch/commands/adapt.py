@@ -1,7 +1,6 @@
 """`stresswatch adapt`."""
 
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import click
@@ -9,16 +8,13 @@ import msgspec
 
 from modelserver.bundle import require_free
 from modelserver.errors import ModelError
-from streams.errors import InputError
-from streams.sources import ReadOptions, open_source
 from stresswatch.commands.label_options import offsets_option, recipe_option, skip_bad_option
 from stresswatch.commands.options import settings_options
+from stresswatch.commands.unlabelled import file_texts
 from stresswatch.settings import Settings
 from trainer.loop.offsets import Unit
-from warehouse.records import Post
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_MOST_UNLABELLED = 5000
 
 
 @click.command()
@@ -60,15 +56,15 @@ def command(
     if not any(label.spans for label in file.labels):
         raise ModelError(f"No post in {labels} has a span, so there is no stressor to learn. Mark some.")
     require_training()
-    texts = _file_texts(unlabelled) if unlabelled else _stored_texts(settings)
+    texts = file_texts(unlabelled) if unlabelled else _stored_texts(settings)
     parent = open_bundle(settings.model, settings.data)
     out.parent.mkdir(parents=True, exist_ok=True)
     click.echo(f"Adapting {parent.card.name} to {len(file.labels):,} labelled posts.", err=True)
 
-    from trainer import adaptation
+    from trainer import adaptation, hardware
     from trainer.loop import candidate
 
-    adaptation.use_threads(settings.threads)
+    hardware.prepare(threads=settings.threads)
     posts = as_posts(file.labels)
     bundle = candidate.build(parent, candidate.Material(posts, texts), adaptation.RECIPES[recipe])
     scores = {}
@@ -78,18 +74,6 @@ def command(
             click.echo(f"Warning: {gate.failure(check)}. Check the labels.", err=True)
     replace(bundle, card=msgspec.structs.replace(bundle.card, scores=scores)).save(out)
     click.echo(out)
-
-
-def _file_texts(path: Path) -> list[str]:
-    source = open_source(str(path), ReadOptions(need_time=False))
-    try:
-        posts = (record for record in source if isinstance(record, Post) and record.text)
-        texts = [post.text for post in islice(posts, _MOST_UNLABELLED)]
-    finally:
-        source.close()
-    if not texts:
-        raise InputError(f"{path} has no post with a text. `stresswatch inspect` shows how a file is read.")
-    return texts
 
 
 def _stored_texts(settings: Settings) -> list[str]:
