@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     data: Path = Field(default_factory=lambda: user_data_path("stresswatch"))
     model: str = "fast"
     language_models: list[Path] = []
+    media_model: Path | None = None
+    images: Path | None = None
     threads: int | None = Field(None, ge=1)
     floor: int = Field(3, ge=3)
     false_alerts_per_year: float = Field(6, gt=0, le=365)

@@ -1,7 +1,7 @@
 """The lines that `tag` prints."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from queue import Queue
@@ -11,6 +11,7 @@ from modelserver.readings import Reading
 from streams.naming import Namer
 from streams.reading import mentions
 from streams.sources import Record
+from stresswatch.media import configured_lines
 from stresswatch.serving import local_tagger
 from stresswatch.settings import Settings
 from warehouse.catalogue import Catalogue
@@ -23,7 +24,9 @@ Line = dict[str, Any]
 class Lines:
     """Tags posts. Where there is a store, its serving model reads them and its catalogue gives the names."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, ahead: Iterable[Record] = ()) -> None:
+        """`ahead` are the records to come, where they can be read twice. Only a cross-media model looks."""
+        self._media = configured_lines(settings, ahead)
         self._namer = Namer()
         self._splits: dict[int, int] = {}
         self._names: dict[int, str] = {}
@@ -34,8 +37,17 @@ class Lines:
                 self._splits = Catalogue.read_splits(store)
                 self._names = {key: catalogue.entries[catalogue.head(key)].name for key in catalogue.entries}
 
-    def tag(self, posts: list[Post]) -> list[Line]:
-        return list(map(self._line, posts, self._tagger.tag([post.text for post in posts])))
+    def prepare(self, posts: list[Post]) -> Callable[[], list[Line]]:
+        """Takes the batches in order, and gives work that any thread may do."""
+        cross = self._media.prepare(posts) if self._media else None
+
+        def work() -> list[Line]:
+            lines = list(map(self._line, posts, self._tagger.tag([post.text for post in posts])))
+            return (
+                [line | {"media": one} for line, one in zip(lines, cross(), strict=True)] if cross else lines
+            )
+
+        return work
 
     def _line(self, post: Post, reading: Reading) -> Line:
         spans = [
@@ -66,9 +78,11 @@ def _rounded(probability: float | None) -> float | None:
     return None if probability is None else round(probability, 4)
 
 
-def tag_records(records: Iterable[Record], settings: Settings) -> Iterator[Line | Reject]:
+def tag_records(
+    records: Iterable[Record], settings: Settings, ahead: Iterable[Record] = ()
+) -> Iterator[Line | Reject]:
     """A line for each post, in order and as soon as it is ready, with reading and tagging overlapped."""
-    lines = Lines(settings)
+    lines = Lines(settings, ahead)
     arrived: Queue[Record | Exception | None] = Queue(2 * BATCH)
     under_way: Queue[tuple[list[Any], Future[list[Line]]]] = Queue(1)
 
@@ -85,7 +99,8 @@ def tag_records(records: Iterable[Record], settings: Settings) -> Iterator[Line 
         while True:
             batch = [arrived.get()]
             batch += [arrived.get() for _ in range(min(arrived.qsize(), BATCH - 1))]
-            under_way.put((batch, pool.submit(lines.tag, [item for item in batch if isinstance(item, Post)])))
+            work = lines.prepare([item for item in batch if isinstance(item, Post)])
+            under_way.put((batch, pool.submit(work)))
 
     pool = ThreadPoolExecutor(2)
     threading.Thread(target=read, daemon=True).start()

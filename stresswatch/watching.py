@@ -13,6 +13,7 @@ from streams.errors import InputError
 from streams.sources import ReadOptions, Record, Source, open_source
 from streams.stages import Stages, Tally, saved_cursors, wall_clock
 from stresswatch.learning import Learning
+from stresswatch.media import configured_stage, image_faults
 from stresswatch.settings import Settings
 from warehouse.alerts import list_alerts
 from warehouse.records import Alert
@@ -41,7 +42,13 @@ def watch(store: Store, settings: Settings, sources: Sequence[Iterable[Record]])
     started = time.monotonic()
     learning = Learning(store, settings)
     tagger = learning.tagger()
-    stages = Stages(store, learning.tagger, settings.sensitivity(), clinical=settings.clinical)
+    stages = Stages(
+        store,
+        learning.tagger,
+        settings.sensitivity(),
+        clinical=settings.clinical,
+        media=configured_stage(settings),
+    )
     earlier = {alert.id for alert in list_alerts(store)}
     try:
         with learning:
@@ -80,3 +87,4 @@ def _summary(tally: Tally) -> Iterator[str]:
     }
     yield from (f"{count:,} {what}" for what, count in counts.items() if count)
     yield from (f"  {reject}" for reject in tally.first_rejects)
+    yield from image_faults(tally.image_faults)

@@ -11,7 +11,7 @@ from warehouse.records import Reject
 from warehouse.store import Store
 
 _FIELD = re.compile(r"""[^"',;:|\t\r\n{}\[\]]{1,200}""")
-_EXPIRING = ("post_texts", "post_clinical", "dead_letters", "queued_posts")
+_EXPIRING = (*posts.EXPIRING_TABLES, "dead_letters", "queued_posts")
 _AT_ONCE = 1000  # Keys in one deletion, whose text has a limit.
 
 

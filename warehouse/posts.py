@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from warehouse.records import Post, Tagged
+from warehouse.records import Media, Post, Tagged
 from warehouse.store import Store
 
 RETENTION = timedelta(days=30)
-POST_TABLES = ("post_texts", "post_clinical", "post_readings")
+_TEXT_TABLES = ("post_texts", "post_clinical", "post_readings")
+POST_TABLES = ("post_signals", "post_media", *_TEXT_TABLES)
+EXPIRING_TABLES = ("post_signals", "post_texts", "post_clinical")
 
 Key = tuple[str, str]
 ANY_PLATFORM = "*"
@@ -32,7 +34,9 @@ def key(post: Post) -> Key:
 
 def digest(store: Store, post: Post, reader: str) -> int:
     """Changes when the post does, or the `reader`: whatever decides how it is read."""
-    return store.keyed_hash(reader + msgspec.json.encode(post).decode())
+    fields = msgspec.structs.asdict(post)
+    del fields["image"]  # It counts only where images are read, and then as part of `reader`.
+    return store.keyed_hash(reader + msgspec.json.encode(fields).decode())
 
 
 def author_mark(store: Store, author: str) -> int:
@@ -58,7 +62,8 @@ def write(
     A post keeps the expiry of its first reading. Once that has passed only its readings are replaced:
     its counts are already in the long memory, and its text is not stored again.
 
-    `authors` gives the hashes of posts that are read again from the store, which has no names.
+    `authors` gives the hashes of posts that are read again from the store, which has no names. Those
+    keep their cross-media readings.
     """
     latest = {key(tagged.post): tagged for tagged in batch}
     with store.writing():
@@ -68,7 +73,7 @@ def write(
         superseded = {}
         for post_key, tagged in latest.items():
             post, before = tagged.post, known.get(post_key)
-            version = digest(store, post, reader)
+            version = digest(store, post, reader + (tagged.media.version if tagged.media else ""))
             if before and (before.forgotten or before.digest == version):
                 continue
             if before:
@@ -81,6 +86,8 @@ def write(
                 "written": written,
             }
             tables["post_readings"].append(row | _readings(tagged))
+            if tagged.media:
+                tables["post_media"].append(row | media_row(post, tagged.media))
             row["expires"] = expires
             tables["post_keys"].append(row | {"digest": version})
             if expires <= today:
@@ -88,18 +95,22 @@ def write(
             author = authors[post_key] if authors else _author(store, post)
             row |= {"community": post.community, "author": author}
             tables["post_texts"].append(row | _text(tagged))
+            if tagged.media and tagged.media.drive:
+                tables["post_signals"].append(row | _signals(post, tagged.media))
             if tagged.clinical:
                 scores = zip(("depression", "severity", "suicidal_ideation"), tagged.clinical, strict=True)
                 tables["post_clinical"].append(row | dict(scores))
         for table in POST_TABLES:
             store.insert(table, tables[table])
         # The earlier version may have had another time, and so another row.
-        cancel(store, superseded, today, written - 1)
+        cancel(store, superseded, today, written - 1, _TEXT_TABLES if authors else POST_TABLES)
         store.insert("post_keys", tables["post_keys"])
     return len(batch) - len(tables["post_keys"]) + len(superseded)
 
 
-def cancel(store: Store, posts: dict[Key, Held], today: date, written: int) -> None:
+def cancel(
+    store: Store, posts: dict[Key, Held], today: date, written: int, tables: Sequence[str] = POST_TABLES
+) -> None:
     """Hides stored posts from every query. `warehouse.erasure.purge` takes them off the disk."""
     rows = [
         {"id": post_id, "platform": platform, "time": post.time, "written": written, "deleted": 1}
@@ -110,9 +121,22 @@ def cancel(store: Store, posts: dict[Key, Held], today: date, written: int) -> N
         for row, post in zip(rows, posts.values(), strict=True)
         if post.expires > today
     ]
-    store.insert("post_texts", expiring)
-    store.insert("post_clinical", expiring)
-    store.insert("post_readings", rows)
+    for table in tables:
+        store.insert(table, expiring if table in EXPIRING_TABLES else rows)
+
+
+def media_row(post: Post, media: Media) -> dict[str, Any]:
+    return {
+        "id": post.id,
+        "platform": post.platform,
+        "time": post.time,
+        "community": post.community,
+        "is_repost": post.is_repost,
+        "model": media.model,
+        "category": media.category or "",
+        "stress": media.stress,
+        "modalities": media.modalities,
+    }
 
 
 def _author(store: Store, post: Post) -> int:
@@ -137,6 +161,12 @@ def _readings(tagged: Tagged) -> dict[str, Any]:
         "categories": [mention.category for mention in mentions],
         "scores": [mention.score for mention in mentions],
     }
+
+
+def _signals(post: Post, media: Media) -> dict[str, Any]:
+    counts = {"comments": post.comments, "reposts": post.reposts, "likes": post.likes}
+    read = {"model": media.model, "modalities": media.modalities, "drive": media.drive}
+    return {"is_repost": post.is_repost} | counts | read
 
 
 def _text(tagged: Tagged) -> dict[str, Any]:

@@ -7,7 +7,10 @@ from msgspec import Struct
 
 
 class Post(Struct, frozen=True):
-    """A post as read. Its key is `(platform, id)`; `time` is in UTC, and only `tag` does without it."""
+    """A post as read. Its key is `(platform, id)`; `time` is in UTC, and only `tag` does without it.
+
+    `image` is a path under the user's folder of images. It is never stored.
+    """
 
     id: str
     text: str
@@ -20,6 +23,7 @@ class Post(Struct, frozen=True):
     likes: int | None = None
     reposts: int | None = None
     is_repost: bool = False
+    image: str = ""
 
 
 class Deletion(Struct, frozen=True):
@@ -51,6 +55,21 @@ class Mention(Struct, frozen=True):
     score: float
 
 
+class Media(Struct, frozen=True):
+    """A cross-media reading. `version` stands for the model and the image's file.
+
+    `drive` is kept to judge the post again beside its author's others. It is empty where there can be none.
+    """
+
+    model: str
+    version: str
+    category: str | None
+    stress: float | None
+    modalities: tuple[str, ...]
+    image_fault: str | None = None
+    drive: tuple[float, ...] = ()
+
+
 class Tagged(Struct, frozen=True):
     """A post with all that was read from it, ready to store.
 
@@ -70,6 +89,7 @@ class Tagged(Struct, frozen=True):
     wellness: tuple[str, ...] = ()
     clinical: tuple[float | None, str | None, float | None] | None = None
     models: str = ""
+    media: Media | None = None
 
 
 class Entry(Struct, frozen=True):

@@ -193,6 +193,7 @@ class PostReader:
             likes,
             reposts,
             repost,
+            image,
         ) = layout.pick(record)
         shape, options = layout.shape, self._options
         text = _text(text, title, layout)
@@ -200,7 +201,8 @@ class PostReader:
         author = identifier(author, "author") if author and type(author) is not dict else ""
         if author in _NOBODY:
             author = ""
-        community = self._community(identifier(community, "community")) if community else ""
+        named = community or type(community) is int  # JSON's 0 is a name, as a table's "0" is.
+        community = self._community(identifier(community, "community")) if named else ""
         if type(language) is list:
             language = next(iter(language), "")
         written: datetime | None
@@ -234,6 +236,7 @@ class PostReader:
             None if likes is None else self._count(likes),
             None if reposts is None else self._count(reposts),
             text[:4] == "RT @" or (repost is not None and is_set(repost)),
+            _image(image) if image else "",
         )
 
     def _spelling(self, community: str) -> str:
@@ -251,6 +254,14 @@ class PostReader:
         except (ValueError, TypeError):
             self._note("Some counts of comments, likes or reposts were not numbers, and were left empty.")
             return None
+
+
+def _image(name: Any) -> str:
+    """The first image's name. Whatever else the field holds, it does not cost the post."""
+    name = name[0] if type(name) is list else name
+    if type(name) is not str or name in _NOBODY:
+        return ""
+    return name[: limits.NAME_CHARACTERS].strip().encode(errors="replace").decode()
 
 
 def _text(text: Any, title: Any, layout: Layout) -> str:

@@ -36,6 +36,7 @@ USUAL_NAMES = {
     "retweets_count reblogs_count num_crossposts shares 转发数",
     "is_repost": "is_repost is_retweet retweeted_status referenced_tweets.retweeted.id retweet_id reblog "
     "crosspost_parent",
+    "image": "image image_file image_path image_name images photo picture",
 }
 FIELDS = tuple(USUAL_NAMES)
 CLEAR_HEADER = 3

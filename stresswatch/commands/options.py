@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 _FLAGS: dict[str, dict[str, Any]] = {
     "config": {
@@ -23,6 +24,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "FOLDER",
         "help": "A bundle that reads the posts in its own language. Repeatable.",
     },
+    "media_model": {"metavar": "FOLDER", "help": "A cross-media model, which also reads images and counts."},
+    "images": {"metavar": "FOLDER", "help": "Where the files that the posts name as `image` lie."},
     "threads": {"type": int, "help": "Cores for the model. [default: all]"},
     "floor": {"type": int, "help": "The fewest authors that an alert or a name may stand on. [default: 3]"},
     "false_alerts_per_year": {
@@ -44,6 +47,14 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "Also keep the depression and suicidal ideation readings.",
     },
 }
+
+
+def refuse_flags(mode: str, *names: str) -> None:
+    """Stops if one of these was given, so that a flag of the command's other mode is not quietly ignored."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} does not go with {mode}.")
 
 
 def settings_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

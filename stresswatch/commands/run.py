@@ -12,7 +12,15 @@ from stresswatch.settings import Settings
 @click.command()
 @click.argument("sources", nargs=-1, required=True)
 @settings_options(
-    "model", "language_models", "threads", "floor", "false_alerts_per_year", "clinical", "trainer"
+    "model",
+    "language_models",
+    "media_model",
+    "images",
+    "threads",
+    "floor",
+    "false_alerts_per_year",
+    "clinical",
+    "trainer",
 )
 @reading_options
 def command(sources: tuple[str, ...], settings: Settings, read_options: ReadOptions) -> None:

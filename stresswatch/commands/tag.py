@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 import click
 import msgspec
@@ -16,7 +17,7 @@ from warehouse.records import Reject
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@settings_options("model", "language_models", "threads")
+@settings_options("model", "language_models", "media_model", "images", "threads")
 @reading_options
 def command(files: tuple[str, ...], settings: Settings, read_options: ReadOptions) -> None:
     """Print one JSON line for each post, in input order, and store nothing.
@@ -26,14 +27,17 @@ def command(files: tuple[str, ...], settings: Settings, read_options: ReadOption
     """
     from stresswatch.tagging import tag_records
 
-    sources = [open_source(file, replace(read_options, need_time=False)) for file in files]
+    options = replace(read_options, need_time=False)
+    sources = [open_source(file, options) for file in files]
     if any(source.live for source in sources):
         raise InputError(
             "`tag` scores single posts, so it takes files and no live feed. Use `stresswatch run`."
         )
+    on_disk = (file for file in files if file != "-" and (Path(file).is_file() or Path(file).is_dir()))
+    ahead = chain.from_iterable(open_source(file, options) for file in on_disk)
     output = click.get_binary_stream("stdout")
     tagged = rejected = 0
-    for line in tag_records(chain.from_iterable(sources), settings):
+    for line in tag_records(chain.from_iterable(sources), settings, ahead):
         if isinstance(line, Reject):
             rejected += 1
             click.echo(f"{line.source}, line {line.line}: {line.reason}", err=True)

@@ -22,6 +22,7 @@ def command(settings: Settings) -> None:
     from streams.delivery.outbox import Outbox
     from streams.stages import Stages, wall_clock
     from stresswatch.logs import start_logging
+    from stresswatch.media import configured_stage
     from stresswatch.serving import Serving
     from warehouse import analysts
 
@@ -30,7 +31,11 @@ def command(settings: Settings) -> None:
         if settings.clickhouse_url and settings.clickhouse_analyst_password:
             analysts.grant(store, settings.clickhouse_analyst_password.get_secret_value())
         stages = Stages(
-            store, Serving(store, settings).tagger, settings.sensitivity(), clinical=settings.clinical
+            store,
+            Serving(store, settings).tagger,
+            settings.sensitivity(),
+            clinical=settings.clinical,
+            media=configured_stage(settings),
         )
         deliver = Outbox(store, settings.routes, wall_clock).flush
         kafka_worker.run(cluster, stages, deliver, (settings.metrics_host, settings.metrics_port))

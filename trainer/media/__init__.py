@@ -1,0 +1,1 @@
+"""Labelling, training and scoring for the cross-media model."""
