@@ -53,6 +53,8 @@ model_option = click.option("--model", default="fast", callback=lambda _, __, na
 threads_option = click.option(
     "--threads", type=int, callback=lambda _, __, n: hardware.prepare(threads=n) or n
 )
+    "--threads", type=int, callback=lambda _, __, n: hardware.prepare(threads=n) or n
+)
 recipes_option = click.option(
     "--recipe", "recipes", multiple=True, type=click.Choice(list(RECIPES)), default=list(RECIPES)
 )

@@ -2,13 +2,16 @@
 
 import os
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from modelserver.errors import ModelError
 from streams.errors import InputError
 from warehouse.errors import StoreError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each is the function `command` in the module of its name under stresswatch.commands.
 COMMANDS = {
@@ -56,6 +59,15 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """From the table, as click would import every command to list them."""
+        from click.shell_completion import CompletionItem
+
+        names = [
+            CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)
+        ]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from queue import Queue
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from modelserver.readings import Reading
 from streams.naming import Namer
@@ -18,7 +18,27 @@ from warehouse.catalogue import Catalogue
 from warehouse.records import Post, Reject
 
 BATCH = 256
-Line = dict[str, Any]
+
+
+class LineSpan(TypedDict):
+    start: int
+    end: int
+    text: str
+    name: str
+    category: str
+    score: float
+
+
+class Line(TypedDict):
+    id: str
+    spans: list[LineSpan]
+    stress: float | None
+    wellness: list[str]
+    depression: float | None
+    severity: str | None
+    suicidal_ideation: float | None
+    readable: bool
+    media: NotRequired[dict[str, Any] | None]
 
 
 class Lines:
@@ -50,14 +70,14 @@ class Lines:
         return work
 
     def _line(self, post: Post, reading: Reading) -> Line:
-        spans = [
+        spans: list[LineSpan] = [
             {
                 "start": mention.start,
                 "end": mention.end,
                 "text": post.text[mention.start : mention.end],
                 "name": self._names.get(mention.stressor, mention.name),
                 "category": mention.category,
-                "score": _rounded(mention.score),
+                "score": round(mention.score, 4),
             }
             for mention in mentions(post.text, reading, self._namer, self._splits)
         ]
@@ -66,7 +86,7 @@ class Lines:
             "id": post.id,
             "spans": spans,
             "stress": _rounded(reading.stress),
-            "wellness": reading.wellness,
+            "wellness": list(reading.wellness),
             "depression": _rounded(clinical.depression) if clinical else None,
             "severity": clinical.severity if clinical else None,
             "suicidal_ideation": _rounded(clinical.suicidal_ideation) if clinical else None,

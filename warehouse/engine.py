@@ -61,10 +61,10 @@ class Engine:
                 self._layouts[layout] = client.create_insert_context(table, list(columns)).column_types
             client.insert(table, rows, list(columns), column_types=self._layouts[layout])
 
-    def report(self, sql: str, output_format: str | None) -> bytes:
+    def report(self, sql: str, output_format: str | None, parameters: Mapping[str, Any]) -> bytes:
         """Runs a user's query. A session cannot leave read-only mode, so it gets one of its own."""
         with _reported(), closing(self._connect(readonly=2)) as client:
-            return client.raw_query(sql, fmt=output_format)
+            return client.raw_query(sql, dict(parameters), fmt=output_format)
 
     def dump(self, table: str, path: Path) -> None:
         """Streams a table's rows into a file."""

@@ -111,9 +111,9 @@ class Store:
         if self.rows(f"SELECT 1 FROM {table} WHERE {where} LIMIT 1", **parameters):
             self.execute(f"ALTER TABLE {table} DELETE WHERE {where}", **parameters)
 
-    def report(self, sql: str, output_format: str | None) -> bytes:
+    def report(self, sql: str, output_format: str | None, /, **parameters: Any) -> bytes:
         """Runs a user's query, read-only."""
-        return self._connection.call("report", sql, output_format)
+        return self._connection.call("report", sql, output_format, parameters)
 
     def dump(self, table: str, path: Path) -> None:
         self._connection.call("dump", table, path.absolute())
