@@ -89,6 +89,7 @@ SELECT step, moved.1, community, subject, time, item, category, wording, posts, 
 FROM trend_counts FINAL ARRAY JOIN [('stressor', 0), ('unlisted', 1)] AS moved
 WHERE step = {{step:UInt32}} AND measure = 'unlisted' AND item IN ({_LISTED})"""
 
+_NEWER = "SELECT 1 FROM post_readings WHERE written > {since:UInt64} LIMIT 1"
 _SIZES = f"SELECT {_START} AS start, count() FROM post_readings WHERE %s GROUP BY start ORDER BY start"
 
 
@@ -111,34 +112,42 @@ def refresh(store: Store, floor: int, *, sparing: bool = False) -> None:
     On a server, posts are stored meanwhile, unless the caller holds the lock. They get later stamps than
     the one saved here, so the next call counts their intervals again.
     """
-    if not _due(store, sparing):
+    if not _behind(store, _listing(store), sparing):  # Taking the lock holds up every writer.
         return
     with store.writing() as lock:
-        admitted, written = store.stamp(), store.stamp()
+        admitted, now = store.stamp(), _listing(store, store.stamp())
         if isinstance(lock, Lease):
-            store.save_progress({"trends begun": written})  # See `Server.clock`.
+            store.save_progress({"trends begun": now.written})  # See `Server.clock`.
             lock.share()
-        entries = store.rows("SELECT id, merged_into FROM catalogue_entries FINAL")
-        merges = {stressor: head for stressor, head in entries if head}
-        for step, before in _due(store, sparing).items():
+        values = {"merged": [*now.merges], "heads": [*now.merges.values()], "written": now.written}
+        for step, before in _behind(store, now, sparing).items():
             started = time.time()
-            if has_grown := len(entries) != before.listed:
+            if now.listed != before.listed:
                 store.execute(_ADMIT, step=step, written=admitted)
-            moved = [stressor for stressor, _ in merges.items() ^ before.merges.items()]
+            moved = [stressor for stressor, _ in now.merges.items() ^ before.merges.items()]
             if changed := _changed(store, step, before.written, moved):
-                heads = {"merged": [*merges], "heads": [*merges.values()]}
                 for starts in _chunks(store, step, changed):
-                    store.execute(_RECOUNT, **_span(step, starts), **heads, floor=floor, written=written)
-            if changed or moved or has_grown:
-                due = started + (time.time() - started) / SPARING_SHARE if sparing else 0.0
-                counted = _Counted(written, len(entries), merges, due)
-                store.save_progress({f"trends {step}": msgspec.json.encode(counted).decode()})
+                    store.execute(_RECOUNT, **_span(step, starts), **values, floor=floor)
+            now.due = started + (time.time() - started) / SPARING_SHARE if sparing else 0.0
+            store.save_progress({f"trends {step}": msgspec.json.encode(now).decode()})
 
 
-def _due(store: Store, sparing: bool) -> dict[int, _Counted]:
-    progress = store.progress()
-    steps = {step: msgspec.json.decode(progress.get(f"trends {step}", "{}"), type=_Counted) for step in STEPS}
-    return {step: counted for step, counted in steps.items() if not sparing or counted.due <= time.time()}
+def _listing(store: Store, written: int = 0) -> _Counted:
+    entries = store.rows("SELECT id, merged_into FROM catalogue_entries FINAL")
+    return _Counted(written, len(entries), {stressor: head for stressor, head in entries if head})
+
+
+def _behind(store: Store, now: _Counted, sparing: bool) -> dict[int, _Counted]:
+    """The steps that are to be counted, with how far each is."""
+    progress, behind = store.progress(), {}
+    for step in STEPS:
+        before = msgspec.json.decode(progress.get(f"trends {step}", "{}"), type=_Counted)
+        if (not sparing or before.due <= time.time()) and (
+            (before.listed, before.merges) != (now.listed, now.merges)
+            or store.rows(_NEWER, since=before.written)
+        ):
+            behind[step] = before
+    return behind
 
 
 def _changed(store: Store, step: int, since: int, moved: list[int]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -114,6 +115,12 @@ def test_a_wording_under_the_floor_is_not_stored(store):
     feed(store, posts + [post(day, "Worried about the midterm", "one") for day in range(5)])
     trends.refresh(store, 3)
     assert set(store.column("SELECT wording FROM trend_counts")) == {"", "finals"}
+
+
+def test_a_refresh_with_nothing_to_count_does_not_take_the_lock(store):
+    feed(store, [post(0, "Worried about rent")])
+    with ThreadPoolExecutor(1) as pool, store.writing():
+        assert pool.submit(trends.refresh, store, 3).result(30) is None
 
 
 def test_a_sparing_refresh_rests_and_then_catches_up(store, monkeypatch):
