@@ -1,5 +1,6 @@
 """A store on a ClickHouse server, which many hosts share."""
 
+import logging
 import secrets
 from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, NamedTuple
@@ -25,6 +26,9 @@ class Server:
     def __init__(self, address: Address, *, create: bool) -> None:
         from warehouse.engine import Engine  # Half a second that a guest of an embedded store need not spend.
 
+        # These warn of a failed request with its address, which holds the query's values.
+        for name in ("urllib3.connectionpool", "clickhouse_connect"):
+            logging.getLogger(name).setLevel(logging.ERROR)
         login: dict[str, Any] = {
             "dsn": address.url,
             "username": address.user,

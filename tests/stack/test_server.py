@@ -128,6 +128,16 @@ def test_a_missing_or_different_key_or_password_is_refused(server):
     assert "a-wrong-password" not in str(refusal.value)
 
 
+def test_an_outage_shows_no_value_of_a_query(stack, caplog):
+    stack.start_clickhouse()
+    store, value = stack.store, secrets.token_hex(8)
+    stack.clickhouse.kill()
+    for call in (store.rows, store.execute):
+        with pytest.raises(StoreError) as failure:
+            call("SELECT {id:String}", id=value)
+        assert value not in f"{failure.value} {caplog.text}"
+
+
 def test_an_analyst_reads_every_view_and_nothing_else(server):
     store, password = server.store, server.values["clickhouse_password"]
     feed(store, calm(2, author="some-author"), clinical=True)
