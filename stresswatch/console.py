@@ -2,6 +2,7 @@
 
 import signal
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -16,16 +17,25 @@ from streams.errors import InputError
 from streams.reading import mentions
 from stresswatch.learning import Learning
 from stresswatch.settings import Settings
+from stresswatch.topics import ThemeFinder
 from warehouse import trends
 from warehouse.catalogue import Catalogue
 from warehouse.store import Store
+from warehouse.themes import Themes, Written
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8765
 
 
 class ConsoleActions(Learning):
-    """The loop's actions, and reading one post."""
+    """The loop's actions, reading one post, and finding themes."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        super().__init__(store, settings)
+        self._finder = ThemeFinder(settings.floor, settings.threads)
+
+    def themes(self, posts: Sequence[Written]) -> Themes:
+        return self._finder(posts)
 
     def tag(self, text: str) -> Reading:
         tagger, catalogue = self.tagger(), Catalogue(self._store)

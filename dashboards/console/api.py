@@ -16,7 +16,7 @@ from dashboards.results import Result, run_panel
 from dashboards.selection import Filters, select
 from warehouse import alerts, trends
 from warehouse.catalogue import Catalogue
-from warehouse.records import Alert
+from warehouse.records import Alert, Entry
 from warehouse.store import Store
 
 MOST_STRESSORS = 200
@@ -154,6 +154,13 @@ def find_alert(store: Store, alert_id: str) -> Alert:
         if alert.id == alert_id:
             return alert
     raise HTTPException(404, "No alert has this id.")
+
+
+def find_stressor(store: Store, stressor_id: int) -> Entry:
+    known = Catalogue(store)
+    if not (entry := known.entries.get(known.head(stressor_id))):
+        raise HTTPException(404, "No stressor has this id.")
+    return entry
 
 
 def _alert_fields(alert: Alert) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from dashboards.console import actions as action_routes
-from dashboards.console import api, pages
+from dashboards.console import api, pages, themes
 from dashboards.console.context import Actions, Console
 from dashboards.console.guard import HEALTH, Guard
 from dashboards.errors import DashboardError
@@ -49,6 +49,7 @@ def create_app(
     app.include_router(api.router)
     app.include_router(action_routes.router)
     app.include_router(pages.router)
+    app.include_router(themes.router)
     app.add_api_route(HEALTH, lambda: "ok\n", response_class=PlainTextResponse, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("dashboards", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))

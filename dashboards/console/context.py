@@ -1,5 +1,6 @@
 """What the console is handed, and how a request reaches it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Protocol
 
@@ -8,6 +9,7 @@ from jinja2 import Environment
 from pydantic import BaseModel, Field
 
 from warehouse.store import Store
+from warehouse.themes import Themes, Written
 
 
 class FoundSpan(BaseModel):
@@ -36,6 +38,8 @@ class Actions(Protocol):
     def line(self) -> str: ...
 
     def tag(self, text: str) -> Reading: ...
+
+    def themes(self, posts: Sequence[Written]) -> Themes: ...
 
     def adapt_now(self) -> object: ...
 

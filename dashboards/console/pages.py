@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
 from dashboards.console import api
@@ -48,28 +48,26 @@ def model(request: Request, console: Context, filters: Chosen) -> str:
 
 @router.get("/stressors")
 def catalogue(request: Request, console: Context, search: Annotated[str, Query(max_length=200)] = "") -> str:
-    page = _Page(request, console)
+    page = Page(request, console)
     stressors = api.list_stressors(console, search)
     return page.render("catalogue.html", stressors=stressors, search=search, most=api.MOST_STRESSORS)
 
 
 @router.get("/stressors/{stressor_id}")
 def stressor(stressor_id: int, request: Request, console: Context, filters: Chosen) -> str:
-    known = Catalogue(console.store)
-    if not (entry := known.entries.get(known.head(stressor_id))):
-        raise HTTPException(404, "No stressor has this id.")
+    entry = api.find_stressor(console.store, stressor_id)
     filters = filters.model_copy(update={"stressor": entry.id})
     return _dashboard(request, console, "stressor.html", STRESSOR, filters, entry=entry)
 
 
 @router.get("/alerts")
 def alert_list(request: Request, console: Context) -> str:
-    return _Page(request, console).render("alerts.html", alerts=alerts.list_alerts(console.store)[::-1])
+    return Page(request, console).render("alerts.html", alerts=alerts.list_alerts(console.store)[::-1])
 
 
 @router.get("/alerts/{alert_id}")
 def alert(alert_id: str, request: Request, console: Context) -> str:
-    page, store = _Page(request, console), console.store
+    page, store = Page(request, console), console.store
     found = api.find_alert(store, alert_id)
     around = select(store, ALERT, _around(console, found), console.floor)
     first_wording = next(iter(found.phrases), "")
@@ -92,7 +90,7 @@ def alert(alert_id: str, request: Request, console: Context) -> str:
 
 @router.get("/label")
 def label(request: Request, console: Context, alert: str | None = None) -> str:
-    page = _Page(request, console)
+    page = Page(request, console)
     queues = _queues(console)
     chosen = api.find_alert(console.store, alert) if alert else None
     return page.render("label.html", alert=chosen, queues=queues, enough=labels.ENOUGH, **_learning(console))
@@ -100,15 +98,15 @@ def label(request: Request, console: Context, alert: str | None = None) -> str:
 
 @router.get("/try")
 def try_a_post(request: Request, console: Context) -> str:
-    return _Page(request, console).render("try.html", longest=LONGEST_POST)
+    return Page(request, console).render("try.html", longest=LONGEST_POST)
 
 
 @router.get("/docs")
 def api_docs(request: Request, console: Context) -> str:
-    return _Page(request, console).render("docs.html")
+    return Page(request, console).render("docs.html")
 
 
-class _Page:
+class Page:
     """Made before a page's queries, so that a change during them is noticed at the browser's next look."""
 
     def __init__(self, request: Request, console: Console) -> None:
@@ -123,7 +121,7 @@ class _Page:
 def _dashboard(
     request: Request, console: Console, template: str, dashboard: Dashboard, filters: Filters, **values: Any
 ) -> str:
-    page, store = _Page(request, console), console.store
+    page, store = Page(request, console), console.store
     selection = select(store, dashboard, filters, console.floor)
     given = filters.model_dump(mode="json", exclude_defaults=True, exclude={"stressor"})
     return page.render(

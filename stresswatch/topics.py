@@ -1,0 +1,137 @@
+"""Wiring for topics: from posts, in a file or the store, to the themes that may be shown."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from threading import Lock
+
+import click
+import msgspec
+import xxhash
+
+from dashboards.selection import LONGEST_PERIODS, MOST_INTERVALS
+from modelserver.bundle import Bundle
+from modelserver.tokens import Ints
+from streams.english import STOP_WORDS
+from streams.errors import InputError
+from streams.sources import ReadOptions, open_source
+from streams.words import normal_wording, scrub
+from stresswatch.extras import needing
+from trainer.topics.encoder import Encoder, shortened
+from trainer.topics.fitting import Recipe, distinct, fit
+from trainer.topics.model import TopicModel
+from trainer.topics.opening import DEFAULT_ENCODER, open_encoder
+from trainer.topics.words import Document, shared_words
+from warehouse.records import Deletion, Post, Reject
+from warehouse.themes import Interval, Theme, Themes, Written
+from warehouse.trends import WEEK, interval_start
+
+MOST_POSTS = 200_000
+_LONGEST_TEXT = 10_000  # The characters of a post that its words are taken from.
+_LONGEST_WORD = 30
+# These are never the cause of stress, so the detector skips them. They can be a topic.
+_SUBJECTS = "anxiety depression panic fear stress suicidal crying hopeless worthless"
+_DULL = STOP_WORDS - set(_SUBJECTS.split())
+
+
+def read_posts(files: Sequence[str], options: ReadOptions) -> list[Post]:
+    """The posts in order, less those that the files also delete. Rejects are reported."""
+    sources = [open_source(file, options) for file in files]
+    if any(source.live for source in sources):
+        raise InputError("This takes files, and no live feed. Save the posts in a file first.")
+    posts: list[Post] = []
+    deleted = set()
+    for record in chain.from_iterable(sources):
+        match record:
+            case Post():
+                posts.append(record)
+            case Deletion():
+                deleted.add((record.id, record.platform))
+            case Reject():
+                click.echo(f"{record.source}, line {record.line}: {record.reason}", err=True)
+        if len(posts) > MOST_POSTS:
+            raise InputError(f"This takes at most {MOST_POSTS:,} posts. Split the file, or sample it.")
+    for note in chain.from_iterable(source.notes for source in sources):
+        click.echo(note, err=True)
+    return [post for post in posts if (post.id, post.platform) not in deleted]
+
+
+def document(text: str, author: int) -> Document:
+    """A post without its handles, addresses and links."""
+    text = " ".join(scrub(text[:_LONGEST_TEXT]).replace("|", " ").split())
+    words = (word.removesuffix("'s") for word in normal_wording(text).split())
+    kept = (w for w in words if 3 <= len(w) <= _LONGEST_WORD and w.isalpha() and w not in _DULL)
+    return Document(text, tuple(dict.fromkeys(kept)), author)
+
+
+def fit_topics(
+    documents: Sequence[Document], encoder: Bundle, recipe: Recipe, threads: int | None
+) -> tuple[TopicModel, Ints]:
+    """A new model, and each post's topic in it."""
+    vectors = Encoder(encoder, threads).embed([one.text for one in documents])
+    model = fit(documents, vectors, recipe)
+    return model, model.assign(vectors)
+
+
+def suitable_step(posts: Sequence[Written]) -> int:
+    """As on the console's other pages."""
+    times = [post.time.timestamp() for post in posts if post.time]
+    return next((step for step, most in LONGEST_PERIODS.items() if max(times) - min(times) <= most), WEEK)
+
+
+def summarise(
+    model: TopicModel,
+    ids: Ints,
+    posts: Sequence[Written],
+    documents: Sequence[Document],
+    step: int,
+    floor: int,
+) -> Themes:
+    """With a `step`, each theme has its course. With a `floor`, nothing stands on fewer of these authors."""
+    members = defaultdict(list)
+    for place, topic in enumerate(ids):
+        members[topic].append(place)
+    starts = [interval_start(int(post.time.timestamp()), step) if step and post.time else 0 for post in posts]
+    intervals = range(min(starts), max(starts) + step, step) if step else range(0)
+    if len(intervals) > 10 * MOST_INTERVALS:
+        raise InputError(f"These posts span {len(intervals):,} intervals. Give a longer --step.")
+    themes = []
+    for topic, words in enumerate(model.words):
+        if floor:
+            shared = shared_words([documents[place] for place in members[topic]], floor)
+            words = [word for word in words if word in shared]
+        authors = defaultdict(list)
+        for place in members[topic]:
+            authors[starts[place]].append(posts[place].author)
+        course = [Interval(datetime.fromtimestamp(at, UTC), _shown(authors[at], floor)) for at in intervals]
+        if words:
+            themes.append(Theme(topic, words, len(members[topic]), course))
+    return Themes(themes, len(posts), step)
+
+
+class ThemeFinder:
+    """For the console. It works on one set of posts at a time, and remembers its last few answers."""
+
+    _REMEMBERED = 16
+
+    def __init__(self, floor: int, threads: int | None) -> None:
+        self._recipe, self._threads = Recipe(floor=floor), threads
+        self._busy = Lock()
+        self._found: dict[int, Themes] = {}
+
+    def __call__(self, posts: Sequence[Written]) -> Themes:
+        key = xxhash.xxh3_128_intdigest(msgspec.json.encode(posts))  # A forgotten post changes it.
+        with self._busy, needing("topics"):
+            if key not in self._found:
+                documents = [document(post.text, post.author) for post in posts]
+                count = len(distinct(documents))
+                encoder = shortened(open_encoder(DEFAULT_ENCODER), count)
+                model, ids = fit_topics(documents, encoder, self._recipe, self._threads)
+                themes = summarise(model, ids, posts, documents, suitable_step(posts), self._recipe.floor)
+                self._found = dict([*self._found.items(), (key, themes)][-self._REMEMBERED :])
+            return self._found[key]
+
+
+def _shown(authors: Sequence[int], floor: int) -> int | None:
+    return len(authors) if not authors or len(set(authors)) >= floor else None
