@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from dashboards.panels import DASHBOARDS
+from dashboards.panels import ALERT, DASHBOARDS
 from dashboards.panels.overview import WELLNESS
 from dashboards.selection import Filters, select
 from modelserver.readings import CATEGORIES
@@ -33,6 +33,8 @@ VIEWS = {
     "30 d": Filters(last="30d"),
     "120 d": Filters(last="120d"),
     "all": Filters(last="all"),
+    "all, daily": Filters(last="all", step="day"),
+    "60 d, hourly": Filters(last="60d", step="hour"),
     "filtered": Filters(last="120d", community="community-1", category="work"),
 }
 
@@ -70,6 +72,20 @@ def fill(store: Store, posts: int, days: int) -> None:
     )
 
 
+def fill_detector(store: Store) -> None:
+    """Counts of the detector's shape, for an alert's evidence. They are the panels' own, copied."""
+    bucket = "step, intDiv(toUnixTimestamp64Second(time), step), community"
+    rows = f"FROM trend_counts WHERE step < {trends.WEEK} AND community != '*' AND category = '*'"
+    store.execute(
+        "INSERT INTO total_counts (step, bucket, community, authors)"
+        f" SELECT {bucket}, authors {rows} AND measure = 'posts'"
+    )
+    store.execute(
+        "INSERT INTO stressor_counts (step, bucket, community, term, short, mid, long)"
+        f" SELECT {bucket}, item, authors, authors, authors {rows} AND measure IN ('stressor', 'unlisted')"
+    )
+
+
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--posts", default=10_000_000, show_default=True)
@@ -84,11 +100,13 @@ def main(folder: Path, posts: int, days: int) -> None:
         click.echo(
             f"{stored:,} posts; bringing their counts up to date took {time.perf_counter() - started:.0f} s."
         )
+        if not store.rows("SELECT 1 FROM stressor_counts LIMIT 1"):
+            fill_detector(store)
         while store.rows("SELECT 1 FROM system.merges"):
             time.sleep(1)
-        click.echo(f"{'ms, median of 3':22}" + "".join(f"{view:>10}" for view in VIEWS))
+        click.echo(f"{'ms, median of 3':22}" + "".join(f"{view:>14}" for view in VIEWS))
         slowest = 0.0
-        for dashboard in DASHBOARDS:
+        for dashboard in (*DASHBOARDS, ALERT):
             chosen = [view.model_copy(update={"stressor": SPREAD}) for view in VIEWS.values()]
             selections = [select(store, dashboard, filters, FLOOR) for filters in chosen]
             for panel in dashboard.panels:
@@ -101,7 +119,7 @@ def main(folder: Path, posts: int, days: int) -> None:
                         timings.append(1000 * (time.perf_counter() - started))
                     row.append(statistics.median(timings))
                 slowest = max(slowest, *row)
-                click.echo(f"{panel.id:22}" + "".join(f"{ms:10.0f}" for ms in row))
+                click.echo(f"{panel.id:22}" + "".join(f"{ms:14.0f}" for ms in row))
         click.echo(f"The slowest took {slowest:.0f} ms; the target is {TARGET_MS} ms.")
         if slowest >= TARGET_MS:
             raise SystemExit(1)

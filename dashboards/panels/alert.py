@@ -1,7 +1,7 @@
 """The evidence for an alert, from the detector's own tables, which Grafana may not read."""
 
 from dashboards.panels.base import EVERY, Dashboard, Panel
-from dashboards.panels.stressor import ABOUT_BAND, band, with_baseline
+from dashboards.panels.stressor import ABOUT_BAND, BASELINE, band, with_baseline
 from warehouse.counts import DAY, GAPS
 
 # A bucket counts in every window that holds it, by the count that has each author at most once there.
@@ -10,7 +10,12 @@ _START = (
     " AS interval_start"
 )
 _VOICES = f"multiIf({{window:UInt32}} = 1, short, {{window:UInt32}} <= {GAPS[DAY][1]}, mid, long) AS heard"
-_CHOSEN = f"{with_baseline('interval_start')} AND {{community:String}} IN ('{EVERY}', community)"
+_CHOSEN = (
+    f"{with_baseline('interval_start')} AND {{community:String}} IN ('{EVERY}', community)"
+    # The same period again, in a form that the tables' order can serve.
+    f" AND bucket >= intDiv({{start:Int64}}, {{step:UInt32}}) - {BASELINE + 1} - {{window:UInt32}}"
+    " AND bucket <= intDiv({end:Int64}, {step:UInt32})"
+)
 _MEMBERS = "SELECT stored_id FROM catalogue_ids WHERE stressor_id = {stressor:UInt64}"
 
 # Its `stressor` is the term that rose, which may be a phrase that the model did not mark.

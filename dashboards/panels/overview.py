@@ -10,6 +10,7 @@ from dashboards.panels.base import (
     END,
     EVERY,
     HEARD,
+    INTERVALS,
     START,
     Dashboard,
     Panel,
@@ -21,6 +22,8 @@ from dashboards.panels.base import (
     shown,
     totals,
 )
+from warehouse.counts import DAY, HOUR
+from warehouse.trends import WEEK
 
 WELLNESS = ("spiritual", "physical", "intellectual", "social", "vocational", "emotional")
 ALERT_COLUMNS: dict[str, Unit] = {
@@ -37,8 +40,17 @@ ALERT_COLUMNS: dict[str, Unit] = {
 _OPEN = "state IN ('open', 'acknowledged')"
 _ALERTS = f"FROM alerts WHERE time <= {END} AND (time >= {START} OR {_OPEN}) AND {ALERTS_CHOSEN}"
 _STRESSORS = counts("stressor_trends", "stressor_id AS id", COMMUNITY, in_category())
+# Every community's stressors are many rows, so past 120 intervals the next longer ones are read.
+_COARSER = (
+    "if({end:Int64} - {start:Int64} > 120 * {step:UInt32},"
+    f" if({{step:UInt32}} = {HOUR}, {DAY}, {WEEK}), {{step:UInt32}})"
+)
 _BY_COMMUNITY = counts(
-    "stressor_trends", "community AS place, stressor_id AS id", EACH_COMMUNITY, in_category()
+    "stressor_trends",
+    "community AS place, stressor_id AS id",
+    EACH_COMMUNITY,
+    in_category(),
+    period=INTERVALS.replace("{step:UInt32}", _COARSER),
 )
 _NAMED = "JOIN (SELECT id, name AS stressor FROM catalogue) AS named USING id"
 

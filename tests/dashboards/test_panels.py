@@ -90,6 +90,7 @@ def test_panels_agree_with_the_posts_under_each_filter(store):
     first_days = {"start": START.date(), "end": START.date() + timedelta(days=4)}
     assert pairs(rows(store, "communities", **first_days), "community") == [("campus", 40), ("town", 40)]
     assert rows(store, "communities", community="town")[0]["top_stressors"] == "exams, boss, debt"
+    assert rows(store, "communities", step="hour") == rows(store, "communities")
     movers = [(row["stressor"], row["trend"], row["posts"]) for row in rows(store, "movers")]
     assert movers == [("boss", "rising", 24), ("debt", "rising", 24), ("exams", "falling", 0)]
     assert pairs(rows(store, "comes-with", stressor="boss"), "stressor") == [("debt", 24)]
