@@ -12,6 +12,7 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -105,6 +106,7 @@ def replay_with_faults(stack: Stack, posts: Sequence[Post], faults: Sequence[str
         stack.send(part[3 * size // 4 :])
         until(lambda: stack.is_balanced() and not stack.backlog())
         blows.append(Blow(fault, waiting, time.monotonic() - struck))
+        click.echo(f"{number + 1} of {len(faults)}: {fault}, {blows[-1].seconds:.0f} s", err=True)
     until(stack.is_settled, every=1)
     return blows
 
@@ -148,12 +150,14 @@ def _compare(name: str, got: dict[str, Any], expected: dict[str, Any]) -> bool:
 def main(rounds: int, kills: int, seed: int, keep: Path | None) -> None:
     chooser, posts = random.Random(seed), replay.stream(max(rounds, 1))
     faults = [fault for _ in range(rounds) for fault in chooser.sample(list(FAULTS), len(FAULTS))]
-    with TemporaryDirectory() as scratch, Stack(keep or Path(scratch)) as stack:
-        expected, same = replay.embedded(stack, posts), True
-        if kills:
-            same &= _compare(
-                f"Embedded, {kills} kills", embedded_with_kills(stack, posts, kills, seed), expected
-            )
+    with (
+        TemporaryDirectory() as scratch,
+        Stack(keep or Path(scratch)) as stack,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        # The embedded runs use the time that the stack spends waiting.
+        undisturbed, outcomes = pool.submit(replay.embedded, stack, posts), {}
+        killed = pool.submit(embedded_with_kills, stack, posts, kills, seed) if kills else None
         if faults:
             stack.start_all()
             by_fault = defaultdict(list)
@@ -166,8 +170,11 @@ def main(rounds: int, kills: int, seed: int, keep: Path | None) -> None:
                     f"{fault:22}{len(seconds):3} times, {busy} with posts in flight; "
                     f"caught up in {statistics.median(seconds):.0f} s, at most {max(seconds):.0f} s"
                 )
-            same &= _compare(f"Stack, {len(faults)} faults", replay.outcome(stack.store), expected)
-    raise SystemExit(not same)
+            outcomes[f"Stack, {len(faults)} faults"] = replay.outcome(stack.store)
+        if killed:
+            outcomes[f"Embedded, {kills} kills"] = killed.result()
+        same = [_compare(name, got, undisturbed.result()) for name, got in outcomes.items()]
+    raise SystemExit(not all(same))
 
 
 if __name__ == "__main__":

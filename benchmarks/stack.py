@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import count, islice
 from pathlib import Path
+from string import ascii_lowercase
 from tempfile import TemporaryDirectory
 
 import click
@@ -24,10 +25,12 @@ from streams import synthetic
 from streams.sources import ReadOptions, open_source
 from tests.stack import replay
 from tests.stack.services import Service, Stack, until
+from warehouse.metrics import STAGES
 from warehouse.records import Post
 from warehouse.store import Store
 
 _MOST_WAITING = 30_000  # Messages. The mock broker keeps about 5 MB a partition.
+_NEW_WORDING_EVERY = 50  # Posts, so that a cache without a bound would show.
 
 
 def invented(texts: Sequence[str] = ()) -> Iterator[Post]:
@@ -71,6 +74,16 @@ def latencies(stack: Stack) -> Counter[str]:
     return within
 
 
+def stage_seconds(stack: Stack) -> str:
+    sums: Counter[tuple[str, ...]] = Counter()
+    for worker in stack.workers:
+        sums.update(worker.metrics())
+    name = "stresswatch_stage_seconds"
+    return ", ".join(
+        f"{stage} {sums[f'{name}_sum', stage] / max(sums[f'{name}_count', stage], 1):.2f}" for stage in STAGES
+    )
+
+
 def throughput(stack: Stack, posts: list[Post], embedded: float) -> float:
     stack.triton.signal(signal.SIGSTOP)  # So that all of it waits in the topic.
     stack.send(posts)
@@ -94,11 +107,16 @@ def latency(stack: Stack, posts: Iterator[Post], each_second: float, seconds: in
     within = latencies(stack) - before
     shares = ", ".join(f"{within[bound] / within['+Inf']:.2%} within {bound} s" for bound in ("1.0", "2.0"))
     click.echo(f"At {within['+Inf'] / sent:,.0f} posts/s for {seconds} s: {shares}.")
+    click.echo(f"Mean seconds a step: {stage_seconds(stack)}")
 
 
 def memory(stack: Stack, total: int) -> None:
-    """Overload, with only a few different texts, which a batch reads once: the model is then no limit."""
-    posts = invented([synthetic.complaint(wording, random.Random(0)) for wording in ("rent", "my exams")])
+    """Overload. Most posts share a text, which a batch reads once, so that the model is no limit."""
+    chooser = random.Random(0)
+    texts = [synthetic.complaint("rent", chooser)] * total
+    for number in range(0, total, _NEW_WORDING_EVERY):
+        texts[number] = synthetic.complaint("".join(chooser.choices(ascii_lowercase, k=7)), chooser)
+    posts = invented(texts)
     started = time.monotonic()
     for tenth in range(1, 11):
         for _ in range(total // 10_000):
@@ -109,13 +127,14 @@ def memory(stack: Stack, total: int) -> None:
         click.echo(f"{tenth * total // 10:>9,} sent, {stack.backlog():>6,} in Kafka. MB: {shown}")
     until(lambda: not stack.backlog(), 600, every=1)
     stored = stack.store.column("SELECT count() FROM posts WHERE startsWith(id, 'memory-')")[0]
+    click.echo(f"Mean seconds a step: {stage_seconds(stack)}")
     click.echo(f"{stored:,} stored, at {stored / (time.monotonic() - started):,.0f} posts/s.")
 
 
 @click.command(help=__doc__)
 @click.option("--posts", "size", default=10_000, show_default=True, help="For the throughput.")
 @click.option("--texts", type=click.Path(exists=True), help="A file whose texts replace the short ones.")
-@click.option("--seconds", default=30, show_default=True, help="At half the throughput, for the latency.")
+@click.option("--seconds", default=60, show_default=True, help="At half the throughput, for the latency.")
 @click.option("--memory", "total", default=1_000_000, show_default=True, help="Posts: a multiple of 10,000.")
 @click.option("--model", default="fast", show_default=True)
 def main(size: int, texts: str | None, seconds: int, total: int, model: str) -> None:
