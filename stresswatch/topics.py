@@ -10,7 +10,6 @@ import click
 import msgspec
 import xxhash
 
-from dashboards.selection import LONGEST_PERIODS, MOST_INTERVALS
 from modelserver.bundle import Bundle
 from modelserver.tokens import Ints
 from streams.english import STOP_WORDS
@@ -23,6 +22,7 @@ from trainer.topics.fitting import Recipe, distinct, fit
 from trainer.topics.model import TopicModel
 from trainer.topics.opening import DEFAULT_ENCODER, open_encoder
 from trainer.topics.words import Document, shared_words
+from warehouse.counts import DAY, HOUR
 from warehouse.records import Deletion, Post, Reject
 from warehouse.themes import Interval, Theme, Themes, Written
 from warehouse.trends import WEEK, interval_start
@@ -30,6 +30,8 @@ from warehouse.trends import WEEK, interval_start
 MOST_POSTS = 200_000
 _LONGEST_TEXT = 10_000  # The characters of a post that its words are taken from.
 _LONGEST_WORD = 30
+_FEW_INTERVALS, _MOST_INTERVALS = 14, 25_000
+_POSTS_AN_INTERVAL = 40
 # These are never the cause of stress, so the detector skips them. They can be a topic.
 _SUBJECTS = "anxiety depression panic fear stress suicidal crying hopeless worthless"
 _DULL = STOP_WORDS - set(_SUBJECTS.split())
@@ -75,9 +77,10 @@ def fit_topics(
 
 
 def suitable_step(posts: Sequence[Written]) -> int:
-    """As on the console's other pages."""
+    """The shortest interval at which the floor would not withhold most of a course."""
     times = [post.time.timestamp() for post in posts if post.time]
-    return next((step for step, most in LONGEST_PERIODS.items() if max(times) - min(times) <= most), WEEK)
+    intervals = max(_FEW_INTERVALS, len(posts) / _POSTS_AN_INTERVAL)
+    return next((step for step in (HOUR, DAY) if max(times) - min(times) <= intervals * step), WEEK)
 
 
 def summarise(
@@ -94,7 +97,7 @@ def summarise(
         members[topic].append(place)
     starts = [interval_start(int(post.time.timestamp()), step) if step and post.time else 0 for post in posts]
     intervals = range(min(starts), max(starts) + step, step) if step else range(0)
-    if len(intervals) > 10 * MOST_INTERVALS:
+    if len(intervals) > _MOST_INTERVALS:
         raise InputError(f"These posts span {len(intervals):,} intervals. Give a longer --step.")
     themes = []
     for topic, words in enumerate(model.words):

@@ -84,7 +84,7 @@ def _members(store: Store, stressor: int) -> list[int]:
 def _sample(store: Store, where: str, **parameters: object) -> Sample:
     """Of posts that differ only in links, handles or numbers, the first stands for all."""
     matching = f"""
-        SELECT time, id, platform FROM post_texts FINAL WHERE counted AND {where}
+        SELECT time, id, platform FROM post_texts FINAL WHERE counted AND time <= now() AND {where}
         ORDER BY time, id, platform LIMIT 1 BY fingerprint"""
     rows = store.rows(
         f"""SELECT text, author, time FROM post_texts FINAL WHERE (time, id, platform) IN (

@@ -64,7 +64,7 @@ const drawCharts = (() => {
     // The tallest sum is drawn first, and each shorter one over it.
     stack(chart, values, colours) {
       let sums = [];
-      const layers = chart.series.map(([label], at) => ({ label, column: values[at], rank: CATEGORIES.indexOf(label) }));
+      const layers = chart.series.map(([label], at) => ({ label, column: values[at], rank: label === "posts" ? 0 : CATEGORIES.indexOf(label) }));
       layers.sort((one, other) => one.rank - other.rank);
       const stacked = layers.map(({ column }) => (sums = column.map((value, at) => (sums[at] ?? 0) + (value ?? 0))));
       const series = layers.map(({ label, rank }) => ({ label, fill: colours.at(rank), paths: bars(chart), points: { show: false } }));

@@ -104,11 +104,9 @@ def in_order(answers: Mapping[str, list[int]], people: Iterable[str]) -> Answers
 
 def _cells(line: str) -> list[str]:
     """An empty cell within the line stays, so that a missing answer cannot shift the others."""
+    line = line.strip(" \t,;")
     delimiter = next((sign for sign in ";," if sign in line), None)
-    cells = [cell.strip().strip('"') for cell in line.split(delimiter)]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    return [cell.strip().strip('"') for cell in line.split(delimiter)]
 
 
 def _field(parent: ElementTree.Element, tag: str) -> str:

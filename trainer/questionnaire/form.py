@@ -65,6 +65,6 @@ class Form(Struct, frozen=True, forbid_unknown_fields=True):
         scores: dict[str, NDArray[np.float64]] = {}
         for name, scale in self.scales.items():
             parts = [answers[:, self.items.index(item)] for item in scale.items]
-            total = np.sum([*parts, *(scores[part] for part in scale.scales)], axis=0, dtype=np.float64)
-            scores[name] = total if scale.combine == "sum" else total / (len(parts) + len(scale.scales))
+            rows = np.array([*parts, *(scores[part] for part in scale.scales)], np.float64)
+            scores[name] = rows.sum(axis=0) if scale.combine == "sum" else rows.mean(axis=0)
         return scores

@@ -119,10 +119,10 @@ class _Learner:
         body, head = (
             [p for p in part.parameters() if p.requires_grad] for part in (self._encoder, self._head)
         )
-        groups = [{"params": body}, {"params": head, "lr": _NEW_HEAD_RATE if self._new_head else _RATE}]
-        optimiser = torch.optim.AdamW(groups, lr=_RATE, fused=True)
+        optimiser = torch.optim.AdamW(body, lr=_RATE, fused=True)
+        optimiser.add_param_group({"params": head, "lr": _NEW_HEAD_RATE if self._new_head else _RATE})
         schedule = get_linear_schedule_with_warmup(optimiser, len(steps) // 10, len(steps))
-        # Masking is noise enough, and dropout costs a CPU a third of the time.
+        # No dropout: masking is noise enough, and it is slow on a CPU.
         self.model.eval()
         for places in tqdm(steps, desc="Adapting", unit=" steps", disable=None):
             losses, means = self._read(self.masked([ids[place] for place in places]))

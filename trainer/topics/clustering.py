@@ -12,7 +12,7 @@ _DIMENSIONS = 50
 _NEIGHBOURS = 15
 _ROWS_AT_ONCE = 1024
 _PLAIN_RESOLUTION_UP_TO = 500  # Posts. More of them bear finer topics.
-_SAME_TOPIC = 0.8  # The cosine of two groups' centres.
+_SAME_TOPIC = 0.7  # The cosine of two groups' centres.
 
 
 def by_graph(vectors: Floats, most: int, seed: int) -> list[Ints]:
@@ -25,7 +25,7 @@ def by_graph(vectors: Floats, most: int, seed: int) -> list[Ints]:
 
     axes = np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -_DIMENSIONS:]
     reduced = unit(vectors @ axes)
-    neighbours = min(_NEIGHBOURS, max(4, len(vectors) // 10))
+    neighbours = min(_NEIGHBOURS, len(vectors) // 4)
     graph = networkx.empty_graph(len(vectors))
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         nearest = np.argpartition(-reduced[start : start + _ROWS_AT_ONCE] @ reduced.T, neighbours)

@@ -49,7 +49,7 @@ class Encoder(Runtime):
         super().__init__(replace(bundle, weights={**bundle.weights, **headless}), "int8", threads)
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """A unit vector for each text. A terminal is shown the progress."""
+        """A unit vector for each text, or zeros for an empty one. A terminal is shown the progress."""
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         distinct = list(places)
         vectors = np.empty((len(distinct), self.width), np.float32)
@@ -61,6 +61,8 @@ class Encoder(Runtime):
                 for batch, means in zip(batches, self._workers.map(self._means, stacks), strict=True):
                     vectors[start + np.array(batch)] = means
                     progress.update(len(batch))
+        if "" in places:
+            vectors[places[""]] = 0
         return unit(vectors)[[places[text] for text in texts]]
 
     def _means(self, ids: Ints) -> Floats:

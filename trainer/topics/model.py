@@ -44,7 +44,8 @@ class TopicModel:
         return softmax(self._cosines(vectors) / _TEMPERATURE, axis=1)
 
     def _cosines(self, vectors: Floats) -> Floats:
-        return unit(vectors - self.mean) @ self.centres.T
+        has_text = vectors.any(axis=1, keepdims=True)
+        return has_text * unit(vectors - self.mean) @ self.centres.T
 
 
 def save(model: TopicModel, encoder: Bundle, folder: Path) -> None:
