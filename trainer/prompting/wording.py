@@ -17,7 +17,7 @@ ANSWERS = TASKS | {SPANS: ("none",)}
 class Wording(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     question: str
     words: dict[str, str]
-    instructions: str = ""
+    instructions: str
 
 
 class _Language(msgspec.Struct, forbid_unknown_fields=True):
@@ -48,8 +48,8 @@ def read_wording(language: str, task: str) -> Wording:
     # A word would always be likelier than a longer one that starts with it.
     if not all(folded) or any(one.startswith(other) for one, other in permutations(folded, 2)):
         raise ModelError(f"{path}: one of the `words` of {task} is empty, or starts another. Reword it.")
-    if task == SPANS:
-        question = wording.question.replace("{none}", words["none"])
-    else:
-        question = f"{wording.question} {prompts.choices.replace('{words}', ', '.join(words.values()))}"
-    return Wording(question, words, wording.instructions)
+    question = wording.question if task == SPANS else f"{wording.question} {prompts.choices}"
+    slot = "{none}" if task == SPANS else "{words}"
+    if slot not in question:
+        raise ModelError(f"{path}: the prompt of {task} does not list its answers. Put {slot} back in.")
+    return Wording(question.replace(slot, ", ".join(words.values())), words, wording.instructions)

@@ -63,7 +63,7 @@ def test_the_cache_changes_no_score_and_no_reply(kind, tmp_path):
         found = torch.tensor(list(answer.scores.values())).log()
         assert torch.allclose(found, torch.tensor(totals).log_softmax(0), atol=1e-3)
         assert answer.label == list(WORDING.words)[found.argmax()]
-    assert ask(local, PROMPT._replace(wording=Wording("Why?", {"none": "None"})), "Rent is due").unusable
+    assert ask(local, PROMPT._replace(wording=Wording("Why?", {"none": "None"}, "")), "Rent is due").unusable
 
 
 def test_a_reply_is_the_greedy_continuation(tmp_path):

@@ -36,6 +36,7 @@ def test_a_user_adds_a_language_and_is_told_of_mistakes(tmp_path):
         ('"Yes"', '"No way"', "starts another"),
         ("yes =", "ndiyo =", "keys no, yes"),
         ("tasks.stress", "tasks.msongo", "no prompt for this task"),
+        ("{words}.", "{maneno}.", "does not list its answers"),
         ("question =", "swali =", "swali"),
         ("[tasks.spans]", "[tasks.spans", "line"),
     ):
