@@ -7,13 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from streams.detection.scales import Scale
-from streams.detection.series import TERM, Ints
+from streams.detection.series import LANGUAGES, TERM, Ints
 from warehouse.catalogue import Catalogue
 from warehouse.store import Store
 
 MOST_WITNESSES = 300
 
 _RANGE = "step = {step:UInt32} AND bucket >= {start:Int32} AND bucket < {end:Int32}"
+# `model` is "MAIN+OTHER+OTHER#EDITION": the models that were serving, and the edition of the naming.
+_READER = (
+    f"toInt64(bitOr(bitAnd(xxh3(model), bitNot(toUInt64({LANGUAGES}))),"
+    f" bitAnd(xxh3(extract(model, '[+][^#]*')), {LANGUAGES})))"
+)
 _COUNTS = (
     "SELECT toInt64(term), toInt64(xxh3(community)), toInt64(bucket), toInt64(short), toInt64(mid),"
     " toInt64(long), toInt64(cued) FROM {} WHERE "
@@ -43,7 +48,8 @@ class History:
         self.catalogue = Catalogue(store)
 
     def totals(self, scale: Scale, start: int, end: int) -> list[tuple[int, int, int, int]]:
-        columns = "toInt64(xxh3(community)), bucket, authors, toInt64(xxh3(model))"
+        """Each row is (community id, bucket, authors, reader id)."""
+        columns = f"toInt64(xxh3(community)), bucket, authors, {_READER}"
         sql = f"SELECT {columns} FROM total_counts WHERE {_RANGE}"
         return self.store.rows(sql, step=scale.step, start=start, end=end)
 

@@ -156,9 +156,10 @@ class _Judge:
         span = slice(end - totals.origin - window - scale.memory, end - totals.origin)
         places = slice(1, None) if place == EVERYWHERE else slice(place, place + 1)
         counts, authors = counts[places, span], totals.authors[places, span]
-        if not self.is_phrase:  # What another model found is no baseline for this one.
-            same_model = totals.models[span] == totals.models[span][-1]
-            counts, authors = counts * same_model, authors * same_model
+        # What another model found or another naming grouped is no baseline for this one. Phrases depend
+        # only on which posts could be read.
+        readers = (totals.languages if self.is_phrase else totals.readers)[span]
+        counts, authors = counts * (readers == readers[-1]), authors * (readers == readers[-1])
         # A community that has just joined has its own ways, which are not news.
         settled = authors[:, : scale.memory - scale.warm_up + 1].any(axis=1)
         counts, authors = counts[settled], authors[settled]

@@ -13,22 +13,27 @@ TERM, COMMUNITY, BUCKET, SHORT, MID, LONG, CUED = range(7)
 VOICES = (SHORT, MID, LONG)
 EVERYWHERE = 0
 """The place that stands for all communities together. The communities follow it, from 1."""
+LANGUAGES = 0xFFFFFFFF
+"""The bits of a reader's id that depend only on the models for other languages."""
 
 
 class Totals:
-    """The authors of each place in each bucket from `origin` to `end`, and which models read them."""
+    """The authors of each place in each bucket from `origin` to `end`, and what read them.
+
+    Two buckets' stressors are comparable if their `readers` are equal, and their phrases if `languages` are.
+    """
 
     def __init__(self, rows: Sequence[tuple[int, int, int, int]], origin: int, end: int) -> None:
-        """Each row is (community id, bucket, authors, model id)."""
-        community, bucket, authors, model = np.array(rows, np.int64).reshape(-1, 4).T
+        """Each row is (community id, bucket, authors, reader id)."""
+        community, bucket, authors, reader = np.array(rows, np.int64).reshape(-1, 4).T
         self.origin = origin
         self.communities = np.unique(community)
         self.authors = np.zeros((len(self.communities) + 1, end - origin))
         np.add.at(self.authors, (self.place(community), bucket - origin), authors)
         self.authors[EVERYWHERE] = self.authors[1:].sum(axis=0)
-        self.models = np.zeros(end - origin, np.int64)
-        distinct = np.unique(np.stack([bucket - origin, model]), axis=1)
-        np.bitwise_xor.at(self.models, distinct[0], distinct[1])
+        self.readers, self.languages = np.zeros((2, end - origin), np.int64)
+        for mixture, ids in ((self.readers, reader), (self.languages, reader & LANGUAGES)):
+            np.bitwise_xor.at(mixture, *np.unique(np.stack([bucket - origin, ids]), axis=1))
         self._running = np.pad(self.authors.cumsum(axis=1), ((0, 0), (1, 0)))
 
     def place(self, community: Ints) -> Ints:

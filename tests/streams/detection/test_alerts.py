@@ -1,5 +1,6 @@
 """What raises an alert, and what must not."""
 
+import dataclasses
 import random
 from datetime import UTC, datetime, timedelta
 
@@ -157,6 +158,29 @@ def test_a_model_that_finds_more_is_not_a_surge(store):
     feed(store, stream[cut:], ListTagger("commute", model_id="adapted"))
     assert store.column("SELECT count() FROM mentions WHERE stressor = 'commute'")[0] > 300
     assert raised(store) == []
+
+
+class Monolingual(ListTagger):
+    def tag(self, texts):
+        return [
+            dataclasses.replace(read, readable="kodi" not in text)
+            for text, read in zip(texts, super().tag(texts), strict=True)
+        ]
+
+
+def test_a_language_that_becomes_readable_is_not_new(store):
+    stream = in_order(calm(90), complaints("the kodi", range(90), 4, write=cued))
+    cut = len(stream) // 2
+    feed(store, stream[:cut], Monolingual())
+    feed(store, stream[cut:], ListTagger(model_id="listed+swahili"))
+    assert raised(store) == []
+
+
+def test_phrases_keep_watch_while_a_new_model_warms_up(store):
+    feed(store, calm(60), ListTagger(model_id="listed+swahili"))
+    later = in_order(calm(range(60, 66), seed=1), complaints("the zorblat", range(62, 66), 4, write=cued))
+    feed(store, later, ListTagger(model_id="adapted+swahili"))
+    assert [alert[:2] for alert in raised(store)] == [("new", "zorblat")]
 
 
 def test_an_hour_is_enough_on_a_dense_stream(store):
