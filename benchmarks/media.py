@@ -65,6 +65,7 @@ INPUTS = {
     "encoder + visual + DINOv2": (*TEXT, *MODALITIES["image"]),
 }
 FOLDS = 5
+REPEATS = 3  # With other folds and seeds. One draw moves a score by as much as the gaps that matter.
 
 
 class Data(NamedTuple):
@@ -146,16 +147,17 @@ def answers(network: Network, inputs: Inputs, labels: list[str], examples: list[
 def fold(
     data: Path, name: str, folder: Path, blocks: tuple[str, ...], number: int
 ) -> dict[str, dict[int, str]]:
-    """Each method's answers for the posts of one fold."""
+    """Each method's answers for the posts of one fold, by their places in all repeats laid end to end."""
+    repeat, number = divmod(number, FOLDS)
     posts = load(data, name, folder)
     examples = [one.only(blocks) for one in posts.examples]
     true = np.array([one.label for one in examples])
-    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=repeat)
     training, testing = list(splitter.split(true, true, posts.groups))[number]
     train, test = [examples[i] for i in training], [examples[i] for i in testing]
     inputs, labels, found = Inputs(train), sorted(set(true)), {}
     shallow = MLPClassifier(
-        100, alpha=0.4, batch_size=128, learning_rate_init=0.01, max_iter=20, random_state=0
+        100, alpha=0.4, batch_size=128, learning_rate_init=0.01, max_iter=20, random_state=repeat
     )
     with warnings.catch_warnings(action="ignore"):  # That the network's epochs run out.
         for method, model in {"linear": LogisticRegression(C=0.1), "SVM": SVC(), "ANN": shallow}.items():
@@ -165,7 +167,7 @@ def fold(
             found[method] = model.predict(inputs.matrix(test)[0])
     fused = not set(blocks) <= set(TEXT)
     for method in ("SAE", "CAE") if fused else ("SAE",):  # With text alone there is nothing to crop.
-        network = fit(train, labels, Recipe(cropped=method == "CAE"))
+        network = fit(train, labels, Recipe(cropped=method == "CAE", seed=repeat))
         found[method] = answers(network, inputs, labels, test)
         if fused:
             found[f"{method}, given only text"] = answers(
@@ -174,34 +176,30 @@ def fold(
         if "visual" in blocks:
             seen = [one.only(MODALITIES["image"]) for one in test]
             found[f"{method}, given only the image"] = answers(network, inputs, labels, seen)
-    return {method: dict(zip(testing.tolist(), given, strict=True)) for method, given in found.items()}
+    places = (repeat * len(examples) + testing).tolist()
+    return {method: dict(zip(places, given, strict=True)) for method, given in found.items()}
 
 
 def difference(true: list[str], one: list[str], other: list[str]) -> str:
-    """Of macro-F1, with the 95% interval of a paired bootstrap over posts."""
-    _, codes = np.unique([true, one, other], return_inverse=True)
-    draws = np.random.default_rng(0).integers(len(true), size=(2000, len(true)))
-    wanted, *given = codes.reshape(3, -1)[:, np.vstack([np.arange(len(true)), draws])]
-    first, second = (
-        np.mean(
-            [
-                2
-                * ((wanted == code) & (found == code)).sum(1)
-                / ((wanted == code).sum(1) + (found == code).sum(1))
-                for code in np.unique(wanted)
-            ],
-            axis=0,
-        )
-        for found in given
-    )
-    low, high = np.quantile((first - second)[1:], [0.025, 0.975])
-    return f"{first[0] - second[0]:+.3f} ({low:+.3f} to {high:+.3f})"
+    """Of macro-F1, with the 95% interval of a paired bootstrap. A post is drawn with all its repeats."""
+    posts, wanted = len(true) // REPEATS, np.array(true)
+    draws = np.random.default_rng(0).multinomial(posts, np.full(posts, 1 / posts), 2000)
+    weights = np.tile(np.vstack([np.ones(posts), draws]), REPEATS)
+
+    def macro_f1(found: np.ndarray) -> np.ndarray:
+        pairs = ((wanted == name, found == name) for name in set(true))
+        return np.mean([2 * (weights @ (a & b)) / (weights @ a + weights @ b) for a, b in pairs], axis=0)
+
+    gaps = macro_f1(np.array(one)) - macro_f1(np.array(other))
+    low, high = np.quantile(gaps[1:], [0.025, 0.975])
+    return f"{gaps[0]:+.3f} ({low:+.3f} to {high:+.3f})"
 
 
 def report(name: str, posts: Data, results: dict[str, dict[str, list[str]]]) -> Iterator[str]:
     true = [one.label for one in posts.examples]
     yield f"\n{name}: {len(true):,} posts, {dict(Counter(true))}"
-    shipped = {"text": {"fast, as shipped": posts.shipped}} if posts.shipped else {}
+    true *= REPEATS
+    shipped = {"text": {"fast, as shipped": posts.shipped * REPEATS}} if posts.shipped else {}
     for inputs, methods in (results | shipped).items():
         for method, found in methods.items():
             figures = "  ".join(f"{key} {value:.3f}" for key, value in score(true, found).items())
@@ -258,12 +256,12 @@ def main() -> None:
                     (title, pool.submit(fold, data, name, folder, blocks, number))
                     for title, blocks in INPUTS.items()
                     if held >= set(blocks)
-                    for number in range(FOLDS)
+                    for number in range(REPEATS * FOLDS)
                 ]
                 results: Any = defaultdict(dict)
                 for title, job in jobs:
                     for method, found in job.result().items():
-                        given = results[title].setdefault(method, [""] * len(posts.examples))
+                        given = results[title].setdefault(method, [""] * REPEATS * len(posts.examples))
                         for place, answer in found.items():
                             given[place] = answer
                 print(*report(name, posts, dict(results)), sep="\n", flush=True)

@@ -98,7 +98,7 @@ def test_the_joint_layer_is_sparse_and_rebuilds_what_it_was_not_given():
         joint, decoder = Fitting(inputs, examples, Recipe(cropped=cropped)).joint_layer()
         rebuilt = decoder(functional.softplus(joint(values * text)))
         errors[cropped] = (rebuilt - values)[:, ~text].square().mean()
-        assert torch.sigmoid(joint(values)).mean() < 0.2
+        assert torch.sigmoid(joint(values)).mean() < 0.3
     assert errors[True] < 0.85 * errors[False]
     assert errors[True] < 0.7 * values[:, ~text].square().mean()
 

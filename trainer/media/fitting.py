@@ -28,9 +28,9 @@ class Recipe:
     fewest_steps: int = 100
     learning_rate: float = 0.01
     weight_decay: float = 0.003
-    sparsity: float = 0.1
+    sparsity: float = 0.2
     sparse_penalty: float = 0.1
-    dropout: float = 0.2
+    dropout: float = 0.3
     seed: int = 0
 
 
