@@ -1,5 +1,6 @@
 """Wiring for topics: from posts, in a file or the store, to the themes that may be shown."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -29,7 +30,7 @@ from warehouse.trends import WEEK, interval_start
 
 MOST_POSTS = 200_000
 _LONGEST_TEXT = 10_000  # The characters of a post that its words are taken from.
-_LONGEST_WORD = 30
+_WORD = re.compile(r"[^\d_']{3,30}")
 _FEW_INTERVALS, _MOST_INTERVALS = 14, 25_000
 _POSTS_AN_INTERVAL = 40
 # These are never the cause of stress, so the detector skips them. They can be a topic.
@@ -63,7 +64,7 @@ def document(text: str, author: int) -> Document:
     """A post without its handles, addresses and links."""
     text = " ".join(scrub(text[:_LONGEST_TEXT]).replace("|", " ").split())
     words = (word.removesuffix("'s") for word in normal_wording(text).split())
-    kept = (w for w in words if 3 <= len(w) <= _LONGEST_WORD and w.isalpha() and w not in _DULL)
+    kept = (w for w in words if _WORD.fullmatch(w) and w not in _DULL)
     return Document(text, tuple(dict.fromkeys(kept)), author)
 
 

@@ -11,6 +11,11 @@ from modelserver.bundle import CARD, FORMAT, Bundle
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+def cache_folder() -> Path:
+    """Apart from the data folder, which a questionnaire study never opens."""
+    return user_cache_path("stresswatch") / "encoders"
+
+
 def open_encoder(name: str) -> Bundle:
     """A bundle's folder, a Transformers folder, or a name on the model hub."""
     source = Path(name)
@@ -19,7 +24,7 @@ def open_encoder(name: str) -> Bundle:
     digest = xxhash.xxh3_64(f"{FORMAT} {name}".encode(errors="replace"))
     for path in sorted(filter(Path.is_file, source.glob("*"))):  # A folder may be written again.
         digest.update(f"{path.resolve()} {path.stat().st_mtime_ns}".encode(errors="replace"))
-    folder = user_cache_path("stresswatch") / "encoders" / digest.hexdigest()
+    folder = cache_folder() / digest.hexdigest()
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
