@@ -1,6 +1,5 @@
 """`stresswatch prompt`."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -33,7 +32,7 @@ _SHOTS = 4
 
 def _parameters(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
     try:
-        return {name: json.loads(value) for name, value in (each.split("=", 1) for each in values)}
+        return {name: msgspec.json.decode(value) for name, value in (each.split("=", 1) for each in values)}
     except ValueError:
         raise click.BadParameter("""write NAME=JSON, such as seed=1 or 'verbosity="low"'.""") from None
 

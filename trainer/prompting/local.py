@@ -1,12 +1,14 @@
 """A transformers model in this process, which scores the label words."""
 
 import copy
+import inspect
 import math
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from modelserver.errors import ModelError
@@ -31,13 +33,16 @@ class LocalModel:
             self._model: Any = kind.from_pretrained(
                 name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
             )
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
+            cause = str(error).strip().partition("\n")[0]
             raise ModelError(
-                f"{name} cannot be loaded ({str(error).splitlines()[0]}). Give a language model's folder or "
+                f"{name} cannot be loaded ({cause}). Give a language model's folder or "
                 "its name on the hub, or --endpoint for a model that is served."
             ) from error
         if any(each.endswith("MaskedLM") for each in config.architectures or ()):
             raise ModelError(f"{name} is an encoder, and cannot answer a prompt. Give a language model.")
+        if "past_key_values" not in inspect.signature(self._model.forward).parameters:
+            raise ModelError(f"{name} keeps no key-value cache. Serve it, and give --endpoint.")
         self._is_chat = self._is_causal and bool(self._tokenizer.chat_template)
         self._room = min(getattr(config, "max_position_embeddings", _LONGEST_PROMPT), _LONGEST_PROMPT)
         self._prompt: Prompt | None = None

@@ -84,3 +84,6 @@ def test_what_does_not_fit_or_load_is_named(tmp_path):
     assert ask(local, PROMPT, "rent " * 60).unusable == "too long"
     with pytest.raises(ModelError, match="--shots"):
         ask(local, PROMPT._replace(shots=PROMPT.shots * 9), "rent")
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(ModelError, match="cannot be loaded"):
+        LocalModel(str(tmp_path))
