@@ -79,6 +79,9 @@ class _Learner:
         self._encoder = self.model.base_model
         (self._head,) = (part for part in self.model.children() if part is not self._encoder)
         self._new_head = bool(report["missing_keys"])
+        config = self.model.config  # It is saved, so that a second adaptation keeps the second loss too.
+        self._anchored = self._new_head or getattr(config, "sentence_encoder", False)
+        config.update({"sentence_encoder": self._anchored})
         # The token table is half of a small encoder, and few posts say little about most of its rows.
         self.model.get_input_embeddings().requires_grad_(False)
 
@@ -127,7 +130,7 @@ class _Learner:
         for places in tqdm(steps, desc="Adapting", unit=" steps", disable=None):
             losses, means = self._read(self.masked([ids[place] for place in places]))
             loss = losses.sum() / max(1, len(losses))
-            if self._new_head:
+            if self._anchored:
                 anchors = vectors[torch.from_numpy(places)].to(self._device)
                 loss = loss + _ANCHOR * (1 - torch.cosine_similarity(means, anchors)).mean()
             loss.backward()

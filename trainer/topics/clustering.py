@@ -42,7 +42,7 @@ def by_bertopic(texts: Sequence[str], vectors: Floats, most: int, seed: int) -> 
     from umap import UMAP
 
     reducer = UMAP(_NEIGHBOURS, n_components=5, min_dist=0.0, metric="cosine", random_state=seed, n_jobs=1)
-    labels = np.array(BERTopic(umap_model=reducer).fit(list(texts), vectors).topics_)
+    labels = np.array(BERTopic("multilingual", umap_model=reducer).fit(list(texts), vectors).topics_)
     return _merged([np.flatnonzero(labels == label) for label in range(labels.max() + 1)], vectors, most)
 
 
