@@ -5,9 +5,15 @@ import string
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-MAX_WORD_LENGTH = 30
+from modelserver.scripts import MARKS, SIGN
 
-_WORD = re.compile(r"[^\W_]+")
+MAX_WORD_LENGTH = 30
+REACH = 60
+"""The words on each side of a span that are its surroundings."""
+
+_WORD = re.compile(rf"(?:[a-z]+|{SIGN}|[^\W_]|[{MARKS}])+")
+_LETTERS = re.compile("[a-z]+")
+_CLITIC = re.compile(r"['’`](?:s\b)?")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _POSSESSIVE = re.compile(r"['’`]s\b")
 _APOSTROPHE = re.compile(r"(?<=\w)['’`](?=\w)")
@@ -98,6 +104,20 @@ class Lexicon:
         # A rare three-letter stem is likelier an abbreviation than this word's singular.
         known = [stem for stem in stems if self.rows.get(stem, len(self.words)) < self._limit(stem, 4)]
         return min(known, key=self.rows.__getitem__, default=word)
+
+    def singular(self, word: str) -> str:
+        return self.base(word) if word.endswith("s") else word
+
+    def surroundings(self, text: str, start: int, end: int) -> list[int]:
+        """The rows of the `REACH` words before a span, then of those after it: nearest first, -1 for none."""
+        width = 6 * REACH
+        rows: list[int] = []
+        for part, step in ((text[max(0, start - width) : start], -1), (text[end : end + width], 1)):
+            # Several times quicker than `split`, and nearly the same for the lexicon's words.
+            words = _LETTERS.findall(_CLITIC.sub("", part.lower()))[::step]
+            side = [row for row in map(self.rows.get, words) if row is not None][:REACH]
+            rows += side + [-1] * (REACH - len(side))
+        return rows
 
     def _limit(self, word: str, long: int) -> int:
         """How far down the lexicon to look: a short word must match a familiar one."""

@@ -1,9 +1,11 @@
-"""Gives every wording of a stressor one name and one id.
+"""Gives every mention of a stressor one name and one id.
 
-A name depends only on the wording and the frozen phrase vectors, so it is the same after a restart, in a
+The wording alone decides whether it founds an entry, and which. Among the built-in entries the words around
+it have a say. Nothing else does but the frozen phrase vectors, so a name is the same after a restart, in a
 replay in any order, and under any tagger.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,8 +17,12 @@ import xxhash
 
 from modelserver.lexicon import split
 from modelserver.phrases import MAX_WORDS, Floats, PhraseVectors
+from modelserver.scripts import UNSPACED
 from streams.english import STOP_WORDS
 from streams.words import scrub
+
+EDITION = 2
+"""Raise this with any change that moves wordings between entries. Counts are compared within one edition."""
 
 _ROWS = {
     "work": "job, workload, boss, coworkers, job loss, job search, job interview, new job, work "
@@ -49,10 +55,15 @@ BUILT_IN = tuple(_CATEGORIES)
 _VAGUE = """
 am an as at be by do he id if im in is it me my no of on or so to up us we actual awful bloody constant
 crazy goddamn horrible issue issues little mess possible problem problems second situations terrible third
+"""
+_MOODS = """
 adhd bipolar bpd depressive disorder episode episodes hypomania hypomanic intrusive mania manic mixed mood
 ocd psychosis swings thoughts
 """
+_EPISODE = re.compile(r"\b(?:panic|anxiety) attacks?\b", re.IGNORECASE)
 _TELLING = ("exhausted", "back", "past", "nobody")  # Stop words that can be a stressor by themselves.
+
+_PERSONS = frozenset(("i", "me", "myself", "he", "him", "she", "her", "we", "us", "they", "them"))
 
 # Words for what befell a thing. They name a stressor only with that thing: "water shortage", "bus strike".
 _HAPPENINGS = """
@@ -66,11 +77,15 @@ shutdown spill strike walkout warning
 _DESCRIBING = ("able", "ed", "ful", "ible", "ing", "ish", "ive", "less", "ly", "ous")
 
 # The probability that a wording's three likeliest built-in names must share for it to join the first. The
-# bar is higher for two naming words side by side, since that is how new things are named, and higher again
-# where a word was passed over or something befell the subject.
-_MIN_FIT = 0.3
+# bar is low for a clause, higher for one naming word or two side by side, since that is how new things are
+# named, and higher again where a word was passed over or something befell the subject.
+_MIN_CLAUSE_FIT = 0.4
+_MIN_WORD_FIT = 0.6
 _MIN_PAIR_FIT = 0.7
 _MIN_SURE_FIT = 0.8
+_SETTLED = 0.95  # A name this likely stands, whatever is said around it.
+
+_UNSPACED = re.compile(f"[{UNSPACED}]")  # One such sign can be a word.
 
 MAX_LENGTH = 200
 """A longer wording is a passage, not a name."""
@@ -107,6 +122,14 @@ class _Word(NamedTuple):
     row: int
     role: _Role
     describing: bool = False
+    noun: bool = False
+
+
+class _Verdict(NamedTuple):
+    """`doubt` holds the probability of each name, where the words around the wording may decide."""
+
+    stressor: Stressor | None
+    doubt: Floats | None = None
 
 
 class Namer:
@@ -117,20 +140,24 @@ class Namer:
         self._lexicon = self._vectors.lexicon
         self._built_in = [Stressor.called(name) for name in self._vectors.names]
         self._exact = {tuple(split(stressor.name)): stressor for stressor in self._built_in}
-        self._filler = STOP_WORDS.difference(_TELLING).union(_VAGUE.split())
+        self._filler = STOP_WORDS.difference(_TELLING).union(_VAGUE.split(), _MOODS.split())
         self._happenings = frozenset(_HAPPENINGS.split())
         self._word = lru_cache(_CACHE_SIZE)(self._read_word)
-        self._recent: dict[str, Stressor | None] = {}
+        self._recent: dict[str, _Verdict] = {}
 
     def name(self, wordings: Sequence[str]) -> list[Stressor | None]:
-        """Each wording's stressor, or None where it holds nothing nameable."""
-        recent = self._recent
-        fresh = self._name([wording for wording in dict.fromkeys(wordings) if wording not in recent])
-        named = [fresh[wording] if wording in fresh else recent[wording] for wording in wordings]
-        if len(recent) + len(fresh) > _CACHE_SIZE:
-            self._recent = {}
-        else:
-            recent.update(item for item in fresh.items() if len(item[0]) <= MAX_LENGTH)
+        """Each wording's stressor when it stands alone, or None where it holds nothing nameable."""
+        return [verdict.stressor for verdict in self._verdicts(wordings)]
+
+    def name_spans(self, text: str, spans: Sequence[tuple[int, int]]) -> list[Stressor | None]:
+        """The stressor of each span of a text. A span's name does not depend on the other spans."""
+        verdicts = self._verdicts([text[start:end] for start, end in spans])
+        named = [verdict.stressor for verdict in verdicts]
+        if doubtful := {at: doubt for at, (_, doubt) in enumerate(verdicts) if doubt is not None}:
+            around = [self._lexicon.surroundings(text, *spans[at]) for at in doubtful]
+            chosen = self._vectors.choose(np.stack([*doubtful.values()]), around)
+            for at, best in zip(doubtful, chosen, strict=True):
+                named[at] = self._built_in[best]
         return named
 
     def vectors(self, phrases: Sequence[str]) -> Floats:
@@ -139,48 +166,74 @@ class Namer:
             [[word.spelling for word in self._words(phrase)] or [""] for phrase in phrases]
         )
 
-    def _name(self, wordings: list[str]) -> dict[str, Stressor | None]:
+    def _verdicts(self, wordings: Sequence[str]) -> list[_Verdict]:
+        recent = self._recent
+        fresh = self._judge([wording for wording in dict.fromkeys(wordings) if wording not in recent])
+        verdicts = [fresh[wording] if wording in fresh else recent[wording] for wording in wordings]
+        if len(recent) + len(fresh) > _CACHE_SIZE:
+            self._recent = {}
+        else:
+            recent.update(item for item in fresh.items() if len(item[0]) <= MAX_LENGTH)
+        return verdicts
+
+    def _judge(self, wordings: list[str]) -> dict[str, _Verdict]:
+        if not wordings:
+            return {}
         read = {wording: self._words(wording) for wording in wordings}
-        trials = {wording: trial for wording, words in read.items() if (trial := _trial(words))}
+        trials = {
+            wording: trial
+            for wording, words in read.items()
+            if (trial := _trial(words)) and not self._is_new_compound(words)
+        }
         fits = self._vectors.classify([rows for rows, _ in trials.values()])
         # Doubt between close names, such as two kinds of abuse, is no sign of a new stressor.
-        strengths = np.sort(fits[:, :-1], axis=1)[:, -3:].sum(axis=1)
-        judged = zip(trials.items(), fits.argmax(axis=1).tolist(), strengths.tolist(), strict=True)
-        fitting = {
-            wording: self._built_in[best]
-            for (wording, (_, needed)), best, fit in judged
-            if best < len(self._built_in) and fit >= needed
-        }
-        return {
-            wording: self._exact.get(tuple(word.spelling for word in words))
-            or fitting.get(wording)
-            or _found(words)
-            for wording, words in read.items()
-        }
+        strengths = np.sort(fits[:, :-1], axis=1)[:, -3:].sum(axis=1).tolist()
+        verdicts = {}
+        for (wording, (_, needed)), fit, best, strength in zip(
+            trials.items(), fits, fits[:, :-1].argmax(axis=1).tolist(), strengths, strict=True
+        ):
+            exact = self._exact.get(tuple(word.spelling for word in read[wording]))
+            if exact or strength >= needed:
+                doubt = fit if fit[best] < _SETTLED else None
+                verdicts[wording] = _Verdict(exact or self._built_in[best], doubt)
+        return {wording: verdicts.get(wording) or _Verdict(_found(words)) for wording, words in read.items()}
+
+    def _is_new_compound(self, words: list[_Word]) -> bool:
+        """Whether they are a pair that was never taught, of which the second is no stressor by itself.
+
+        The classifier would go by the first, and take a parking permit for driving.
+        """
+        naming = [at for at, word in enumerate(words) if word.role is not _Role.FILLER]
+        if len(naming) != 2 or naming[1] != naming[0] + 1 or _is_personal(words):
+            return False
+        first, head = words[naming[0] : naming[1] + 1]
+        taught = self._vectors.was_taught
+        has_noun = first.noun or head.noun or head.role is _Role.HAPPENING
+        return has_noun and not (taught(head.key) or taught(first.key, head.key))
 
     def _words(self, wording: str) -> list[_Word]:
         if len(wording) > MAX_LENGTH:
             return []
-        return [self._word(word) for word in split(scrub(wording))[:MAX_WORDS]]
+        return [self._word(word) for word in split(_EPISODE.sub("episode", scrub(wording)))[:MAX_WORDS]]
 
     def _read_word(self, word: str) -> _Word:
         lexicon = self._lexicon
         spelling = lexicon.spell(word)
         base = lexicon.base(spelling)
         row = lexicon.rows.get(spelling, -1)
-        if spelling in self._filler or len(spelling) == 1:
+        if spelling in self._filler or (len(spelling) == 1 and not _UNSPACED.match(spelling)):
             return _Word(spelling, spelling, row, _Role.FILLER)
         describing = spelling.endswith(_DESCRIBING) and spelling + "s" not in lexicon.rows
         if row < 0:
             return _Word(spelling, base, row, _Role.UNKNOWN, describing)
-        singular = base if spelling.endswith("s") else spelling
+        singular = lexicon.singular(spelling)
         if self._happenings & {spelling, singular}:
             return _Word(
                 spelling, spelling if spelling in self._happenings else singular, row, _Role.HAPPENING
             )
         if row >= lexicon.familiar:
             return _Word(spelling, base, row, _Role.RARE, describing)
-        return _Word(spelling, singular, row, _Role.FAMILIAR)
+        return _Word(spelling, singular, row, _Role.FAMILIAR, noun=bool(self._vectors.nouns[row]))
 
 
 def _trial(words: list[_Word]) -> tuple[list[int], float] | None:
@@ -196,10 +249,19 @@ def _trial(words: list[_Word]) -> tuple[list[int], float] | None:
         passable = incidental and _Role.FAMILIAR in roles and _Role.HAPPENING not in roles
         return (rows, _MIN_SURE_FIT) if passable else None
     if not naming:
-        return (rows, _MIN_SURE_FIT) if len(rows) > 1 else None
+        is_mood = any(word.spelling in _MOODS.split() for word in words)
+        return (rows, _MIN_SURE_FIT) if len(rows) > 1 and not is_mood else None
     if _Role.HAPPENING in roles:
         return rows, _MIN_SURE_FIT
-    return rows, _MIN_PAIR_FIT if len(naming) == 2 and naming[1] == naming[0] + 1 else _MIN_FIT
+    if _is_personal(words):
+        return rows, _MIN_CLAUSE_FIT
+    if len(naming) == 1:
+        return rows, _MIN_WORD_FIT
+    return rows, _MIN_PAIR_FIT if naming[-1] == naming[0] + 1 and words[naming[-1]].noun else _MIN_CLAUSE_FIT
+
+
+def _is_personal(words: list[_Word]) -> bool:
+    return any(word.spelling in _PERSONS for word in words)
 
 
 def _found(words: list[_Word]) -> Stressor | None:

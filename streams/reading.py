@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from modelserver.readings import Reading
-from streams.naming import BUILT_IN, Namer, Stressor
+from streams.naming import BUILT_IN, EDITION, Namer, Stressor
 from streams.words import normal_wording, read_phrases, scrub, term_id
 from warehouse.records import Entry, Mention, Post, Tagged
 
@@ -34,9 +34,10 @@ def mentions(text: str, reading: Reading, namer: Namer, splits: Mapping[int, int
     if not reading.spans:
         return ()
     public = scrub(text)
-    pieces = [public[span.start : span.end] for span in reading.spans]
+    stressors = namer.name_spans(public, [(span.start, span.end) for span in reading.spans])
     found = []
-    for span, piece, named in zip(reading.spans, pieces, namer.name(pieces), strict=True):
+    for span, named in zip(reading.spans, stressors, strict=True):
+        piece = public[span.start : span.end]
         stressor, wording = named or UNSPECIFIED, wording_id(piece)
         where = (span.start, span.end, normal_wording(piece), wording)
         found.append(
@@ -54,7 +55,7 @@ def tagged(post: Post, reading: Reading, named: tuple[Mention, ...], model: str,
         reading.model or model,
         named,
         *phrases,
-        models=model,
+        models=f"{model}#{EDITION}",
         readable=reading.readable,
         stress=reading.stress,
         wellness=reading.wellness,

@@ -16,7 +16,7 @@ BATCH = 256
 
 _STALE = f"""
 SELECT id, platform, time, text, author, written FROM post_texts FINAL
-WHERE splitByChar('+', model)[1] IN {{models:Array(String)}} AND expires > {{today:Date}} AND time >= (
+WHERE extract(model, '^[^+#]*') IN {{models:Array(String)}} AND expires > {{today:Date}} AND time >= (
     SELECT max(time) FROM post_texts WHERE NOT deleted AND time <= {{now:DateTime64(3, 'UTC')}}
 ) - INTERVAL {RECENT_DAYS} DAY
 ORDER BY time DESC, id LIMIT {BATCH}"""

@@ -1,13 +1,13 @@
-"""What the phrase vectors learn from: labelled wordings, a lexicon and unlabelled phrases."""
+"""What the phrase vectors learn from: labelled wordings, a lexicon and unlabelled posts."""
 
 import json
 import random
 import re
-import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from backports import zstd
 from tokenizers import Tokenizer
@@ -15,24 +15,45 @@ from tokenizers import Tokenizer
 from modelserver.errors import ModelError
 from modelserver.lexicon import Lexicon, slips, split
 from trainer import labelled
+from trainer.phrase_wordings import read_written
 
 CUT_OFF = "2020"
 STREAMS = ("reddit_mh_posts", "reddit_eatingdisorders", "tweets_mh")
 FAMILIAR_AUTHORS = 8
 """A word is familiar once this many people have used it. Rarer words are left free to found a stressor."""
 LISTED_AUTHORS = 3
+FINDS_PER_LESSON = 15
+NOUN_SHARE = 0.05
 
 Phrase = tuple[str, ...]
 
 
+class Example(NamedTuple):
+    """A span of a text, with the index of its name."""
+
+    text: str
+    start: int
+    end: int
+    name: int
+
+    @property
+    def phrase(self) -> Phrase:
+        return tuple(split(self.text[self.start : self.end]))
+
+
 @dataclass(frozen=True)
 class Lessons:
-    """Phrases with the index of their name. The index `len(names)` stands for none of the names."""
+    """Written phrases and labelled spans. The index `len(names)` stands for none of the names."""
 
     names: list[str]
-    examples: list[tuple[Phrase, int]]
-    written_words: frozenset[str]
+    written: list[tuple[Phrase, int]]
+    spans: list[Example]
     events: frozenset[str]
+    cast: list[list[str]]
+
+    @property
+    def phrases(self) -> list[tuple[Phrase, int]]:
+        return self.written + [(span.phrase, span.name) for span in self.spans]
 
 
 def read_split(data: Path, name: str) -> list[labelled.Labelled]:
@@ -45,25 +66,20 @@ def read_split(data: Path, name: str) -> list[labelled.Labelled]:
 
 def read_lessons(data: Path, rng: random.Random) -> Lessons:
     """The labelled training spans, and the wordings written for this purpose."""
-    written = tomllib.loads(Path(__file__).with_name("phrase_wordings.toml").read_text(encoding="utf-8"))
-    names = list(written["names"])
-    other = {key: _listed(value) for key, value in written["other"].items()}
-    pairs = [(wording, name) for name in names for wording in [name, name, *_listed(written["names"][name])]]
-    pairs += [(wording, "") for wording in (other["wordings"] + other["events"]) * 2]
-    for subject in other["subjects"]:
-        pairs += [(f"{subject} {disruption}", "") for disruption in rng.sample(other["disruptions"], 5)]
-    vocabulary = frozenset(word for wording, _ in pairs for word in split(wording))
-    for post in read_split(data, "past_train"):
-        pairs += [(post.text[span.start : span.end], span.name or "") for span in post.spans or ()]
-    index = {name: position for position, name in enumerate(names)}
-    examples = [(tuple(split(wording)), index.get(name, len(names))) for wording, name in pairs]
+    written = read_written(rng)
+    index = {name: position for position, name in enumerate(written.names)}
+    spans = [
+        Example(post.text, span.start, span.end, index.get(span.name or "", len(index)))
+        for post in read_split(data, "past_train")
+        for span in post.spans or ()
+    ]
     return Lessons(
-        names, [example for example in examples if example[0]], vocabulary, frozenset(other["events"])
+        written.names,
+        [(tuple(split(wording)), index.get(name, len(index))) for wording, name in written.pairs],
+        [span for span in spans if span.phrase],
+        frozenset(written.events),
+        written.cast,
     )
-
-
-def _listed(text: str) -> list[str]:
-    return [" ".join(item.split()) for item in text.split(",")]
 
 
 def read_posts(data: Path) -> Iterator[tuple[str, str]]:
@@ -99,14 +115,15 @@ def build_lexicon(posts: list[tuple[str, str]], lessons: Lessons, vocabularies: 
     def is_slip(word: str) -> bool:
         return word not in general and any(authors[slip] > 20 * (authors[word] + 1) for slip in slips(word))
 
-    taught = {word for phrase, name in lessons.examples if name < len(lessons.names) for word in phrase}
+    phrases = lessons.phrases
+    taught = {word for phrase, name in phrases if name < len(lessons.names) for word in phrase}
     # A word that only one labelled post holds could be someone's name.
-    repeated = Counter(word for phrase, _ in lessons.examples for word in phrase)
+    repeated = Counter(word for phrase, _ in phrases for word in phrase)
     attested = {word for word in repeated if authors[word] + repeated[word] >= LISTED_AUTHORS}
     attested |= {word for word, count in authors.items() if count >= LISTED_AUTHORS}
     words = sorted(
         general.keys()
-        | lessons.written_words
+        | {word for phrase, _ in lessons.written for word in phrase}
         | {word for word in attested if word.isascii() and not is_slip(word)},
         key=lambda word: (-authors[word], general.get(word, 1 << 20), word),
     )
@@ -117,27 +134,48 @@ def build_lexicon(posts: list[tuple[str, str]], lessons: Lessons, vocabularies: 
     return Lexicon(familiar + [word for word in words if base(word) not in known], len(familiar))
 
 
-def sample_phrases(
-    posts: list[tuple[str, str]], lessons: Lessons, lexicon: Lexicon, count: int, rng: random.Random
-) -> list[Phrase]:
-    """Runs of words from the posts that begin and end as labelled wordings do, for the teacher to label."""
-    in_text: Counter[str] = Counter()
-    clauses = [split(clause) for _, text in posts for clause in re.split(r"[.,;:!?()\n]", text)]
-    for clause in clauses:
-        in_text.update(clause)
+def find_examples(texts: Iterable[str], lessons: Lessons, rng: random.Random) -> list[Example]:
+    """Places in unlabelled texts where a taught wording stands, each under a name that it was taught with.
 
-    def affinity(position: int) -> dict[str, float]:
-        """For each word, roughly the chance that one of its uses stands at that end of a span."""
-        ends = Counter(phrase[position] for phrase, _ in lessons.examples)
-        return {word: (ends[word] + 0.1) / (in_text[word] + 50) for word in lexicon.words[: lexicon.familiar]}
+    A wording that is mostly ordinary talk, such as "time", is taken about as seldom as it was taught.
+    """
+    taught = defaultdict(list)
+    for phrase, name in lessons.phrases:
+        taught[" ".join(phrase)].append(name)
+    places = defaultdict(list)
+    for text in texts:
+        words = list(re.finditer(r"[\w'’]+", text))
+        plain = [word[0].lower().replace("'", "").replace("’", "") for word in words]
+        for length in (1, 2, 3):
+            for at, run in enumerate(
+                map(" ".join, zip(*(plain[skip:] for skip in range(length)), strict=False))
+            ):
+                if run in taught:
+                    places[run].append((text, words[at].start(), words[at + length - 1].end()))
+    return [
+        Example(*place, rng.choice(taught[run]))
+        for run, found in places.items()
+        for place in rng.sample(found, min(len(found), FINDS_PER_LESSON * len(taught[run])))
+    ]
 
-    first, last = affinity(0), affinity(-1)
-    scores: dict[Phrase, float] = defaultdict(float)
-    for clause in clauses:
-        for start, word in enumerate(clause):
-            for end in range(start + 1, min(start + 4, len(clause))):
-                score = first.get(word, 0) * last.get(clause[end], 0) / (end - start)
-                if score > 2e-6:
-                    scores[tuple(clause[start : end + 1])] += score
-    usable = (phrase for phrase in scores if all(word in lexicon.rows for word in phrase))
-    return sorted(usable, key=lambda phrase: -scores[phrase] * rng.random())[:count]
+
+def find_nouns(texts: Iterable[str]) -> set[str]:
+    """The words that often stand alone between a determiner and the end of their phrase."""
+    text = "\n".join(texts).lower()
+    uses = Counter(re.findall("[a-z]+", text))
+    framed = Counter(
+        re.findall(
+            r"\b(?:the|an?|my|some) ([a-z]+)(?:[.,!?]| (?:is|was|are|of|and|in|to|for|on|that|i)\b)", text
+        )
+    )
+    return {word for word, count in framed.items() if count >= NOUN_SHARE * uses[word]}
+
+
+def find_verbs(texts: Iterable[str]) -> set[str]:
+    """Verbs and adjectives: the words that follow a subject or an auxiliary far more than a determiner."""
+    text = "\n".join(texts).lower()
+    as_noun, as_verb = (
+        Counter(re.findall(rf"\b(?:{cues}) (?=([a-z]+))", text))
+        for cues in ("the|an?|my|your|some|any|no", "i|he|she|they|we|you|to|am|is|was|be|been|so|not|just")
+    )
+    return {word for word, count in as_verb.items() if count > 3 * as_noun[word]}

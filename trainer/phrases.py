@@ -1,214 +1,178 @@
 """Rebuilds the frozen phrase vectors: `python -m trainer.phrases DATA`.
 
-A sentence encoder is fine-tuned to name wordings. It then labels many phrases from unlabelled posts, and a
-table of word vectors with one convolution learns from both. New vectors can change which stressor a wording
-gets, so rebuild them only for a release that says so.
+A sentence encoder gives each word a vector. One convolution learns to name wordings from them, and a second
+network learns what the words around a span add. New vectors can change which stressor a wording gets, so
+rebuild them only for a release that says so, and raise `streams.naming.EDITION`.
 """
 
 import json
 import random
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import click
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.numpy import save
 from tokenizers import Tokenizer
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 
 from modelserver.errors import ModelError
 from modelserver.lexicon import Lexicon
-from modelserver.phrases import CARD, SHIPPED, WEIGHTS, WORDS
-from trainer.phrase_data import Lessons, Phrase, build_lexicon, read_lessons, read_posts, sample_phrases
+from modelserver.phrases import CARD, MAX_WORDS, SHIPPED, WEIGHTS, WORDS
+from trainer.phrase_data import (
+    Example,
+    Lessons,
+    Phrase,
+    build_lexicon,
+    find_examples,
+    find_nouns,
+    find_verbs,
+    read_lessons,
+    read_posts,
+)
+from trainer.phrase_networks import Chooser, Classifier, batches
 
-TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
-VOCABULARIES = (TEACHER, "FacebookAI/roberta-base")
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+VOCABULARIES = (ENCODER, "FacebookAI/roberta-base")
 DIMENSIONS = 128
-HIDDEN = 384
-UNLABELLED = 70_000
-NEAR = 0.54
-"""A phrase whose cosine to every named wording is below about this belongs to none of the names."""
+FOLDS = 4
+SPAN_WEIGHT = 3
+"""A labelled span counts as this many written wordings."""
+PAIRS = 4000
+NEAR = 0.6
+"""An untaught noun whose cosine to every one-word wording is below this belongs to none of the names."""
 
 
-def batches(phrases: Sequence[Sequence[object]], size: int, rng: random.Random) -> list[list[int]]:
-    """The phrases' positions in shuffled batches. A batch holds phrases of one length."""
-    groups = defaultdict(list)
-    for position in rng.sample(range(len(phrases)), len(phrases)):
-        groups[len(phrases[position])].append(position)
-    found = [group[at : at + size] for group in groups.values() for at in range(0, len(group), size)]
-    rng.shuffle(found)
-    return found
+@torch.no_grad()
+def encode(words: Sequence[str]) -> Tensor:
+    """The sentence encoder's unit vector for each word on its own."""
+    encoder = AutoModel.from_pretrained(ENCODER)
+    tokens = AutoTokenizer.from_pretrained(ENCODER)(list(words))["input_ids"]
+    vectors = torch.empty(len(words), encoder.config.hidden_size)
+    for batch in tqdm(batches(tokens, 256, random.Random(0)), "encoding", disable=None):
+        vectors[batch] = encoder(torch.tensor([tokens[at] for at in batch])).last_hidden_state.mean(1)
+    return functional.normalize(vectors)
 
 
-def descend(optimiser: torch.optim.Optimizer, losses: Iterable[Tensor], steps: int, title: str) -> None:
-    """Takes a step on each loss, warming the rate up and then lowering it to nothing."""
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min(10 * (step + 1) / steps, 1 - step / steps)
-    )
-    for loss in tqdm(losses, title, total=steps, disable=None):
-        loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-
-
-class Teacher(nn.Module):
-    """The sentence encoder, with a prototype for each name that starts at its wordings' mean."""
-
-    def __init__(self, lessons: Lessons) -> None:
-        super().__init__()
-        self.tokenizer = AutoTokenizer.from_pretrained(TEACHER)
-        self.encoder = AutoModel.from_pretrained(TEACHER)
-        self.encoder.embeddings.requires_grad_(False)
-        vectors = self.embed([phrase for phrase, _ in lessons.examples])
-        labels = torch.tensor([name for _, name in lessons.examples])
-        sums = torch.zeros(len(lessons.names) + 1, vectors.shape[1]).index_add(0, labels, vectors)
-        self.prototypes = nn.Parameter(functional.normalize(sums))
-
-    def tokenize(self, phrases: Sequence[Phrase]) -> list[list[int]]:
-        return self.tokenizer([" ".join(phrase) for phrase in phrases])["input_ids"]
-
-    def forward(self, tokens: list[list[int]]) -> Tensor:
-        return functional.normalize(self.encoder(torch.tensor(tokens)).last_hidden_state.mean(1))
-
-    def score(self, vectors: Tensor) -> Tensor:
-        return 20 * vectors @ self.prototypes.T
-
-    @torch.no_grad()
-    def embed(self, phrases: Sequence[Phrase]) -> Tensor:
-        self.eval()
-        tokens = self.tokenize(phrases)
-        vectors = torch.empty(len(phrases), self.encoder.config.hidden_size)
-        for batch in tqdm(batches(tokens, 256, random.Random(0)), "encoding", disable=None):
-            vectors[batch] = self([tokens[position] for position in batch])
-        return vectors
-
-    def learn(self, lessons: Lessons, rng: random.Random, epochs: int = 3) -> None:
-        self.train()
-        tokens = self.tokenize([phrase for phrase, _ in lessons.examples])
-        labels = torch.tensor([name for _, name in lessons.examples])
-        plan = [batch for _ in range(epochs) for batch in batches(tokens, 64, rng)]
-        groups = [{"params": self.encoder.parameters()}, {"params": [self.prototypes], "lr": 1e-3}]
-        losses = (
-            functional.cross_entropy(
-                self.score(self([tokens[at] for at in batch])), labels[batch], reduction="sum"
-            )
-            for batch in plan
-        )
-        descend(torch.optim.AdamW(groups, lr=1e-4, fused=True), losses, len(plan), "teacher")
-
-    @torch.no_grad()
-    def label(self, lessons: Lessons, phrases: list[Phrase]) -> Tensor:
-        """Probabilities for the lessons and then the phrases. A softmax alone would force a far phrase."""
-        vectors = self.embed([phrase for phrase, _ in lessons.examples] + phrases)
-        named = vectors[[at for at, (_, name) in enumerate(lessons.examples) if name < len(lessons.names)]]
-        nearest = torch.cat([(part @ named.T).amax(1) for part in vectors.split(2048)])
-        near = torch.sigmoid((nearest - NEAR) / 0.03)
-        probabilities = self.score(vectors).softmax(1) * near[:, None]
-        probabilities[:, -1] += 1 - near
-        return probabilities
-
-
-class Student(nn.Module):
-    """The network that `modelserver.phrases` serves. Only familiar words move from where they start."""
-
-    def __init__(self, table: Tensor, familiar: int, classes: int) -> None:
-        super().__init__()
-        self.start = table
-        self.familiar = familiar
-        self.shift = nn.Embedding(len(table), table.shape[1], sparse=True, _weight=torch.zeros_like(table))
-        self.own = nn.Linear(table.shape[1], HIDDEN)
-        self.previous = nn.Linear(table.shape[1], HIDDEN, bias=False)
-        self.output = nn.Linear(HIDDEN + table.shape[1], classes)
-
-    def words(self, rows: Tensor) -> Tensor:
-        return self.start[rows] + self.shift(rows) * (rows < self.familiar)[..., None]
-
-    def forward(self, rows: Tensor) -> Tensor:
-        words = self.words(rows)
-        hidden = self.own(words) + functional.pad(self.previous(words[:, :-1]), (0, 0, 1, 0))
-        return self.output(torch.cat([hidden.amax(1).relu(), words.mean(1)], 1))
-
-    def learn(self, rows: list[list[int]], targets: Tensor, rng: random.Random, epochs: int = 5) -> None:
-        plan = [batch for _ in range(epochs) for batch in batches(rows, 256, rng)]
-        dense = [*self.own.parameters(), *self.previous.parameters(), *self.output.parameters()]
-        sparse = torch.optim.Adagrad(self.shift.parameters(), lr=0.05)
-
-        def losses() -> Iterable[Tensor]:
-            for batch in plan:
-                logits = self(torch.tensor([rows[at] for at in batch]))
-                yield functional.cross_entropy(logits, targets[batch], reduction="sum") / 256
-                sparse.step()
-                sparse.zero_grad()
-
-        with torch.sparse.check_sparse_tensor_invariants(False):
-            descend(torch.optim.AdamW(dense, lr=4e-3, fused=True), losses(), len(plan), "student")
-
-    @torch.no_grad()
-    def save(self, folder: Path, lexicon: Lexicon, names: list[str]) -> None:
-        table = self.words(torch.arange(len(self.start)))
-        scale = table.abs().amax(1) / 127
-        floats = {
-            "scale": scale,
-            "own": self.own.weight.T,
-            "previous": self.previous.weight.T,
-            "hidden_bias": self.own.bias,
-            "output": self.output.weight.T,
-            "output_bias": self.output.bias,
-        }
-        weights = {name: np.ascontiguousarray(value.numpy(), np.float16) for name, value in floats.items()}
-        weights["table"] = (table / scale[:, None]).round().to(torch.int8).numpy()
-        card = {
-            "parent": TEACHER,
-            "data": "Model-labelled stressor spans, model-written wordings, and Reddit posts and tweets "
-            "from before 2020. The lexicon adds the whole words of the BERT and RoBERTa vocabularies.",
-            "terms": "Learnt from research data: for research and non-commercial use.",
-            "familiar": lexicon.familiar,
-            "names": names,
-        }
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / WEIGHTS).write_bytes(save(weights))
-        (folder / WORDS).write_text("\n".join(lexicon.words) + "\n", encoding="utf-8")
-        (folder / CARD).write_text(json.dumps(card, indent=1) + "\n", encoding="utf-8")
-
-
-def principal_components(vectors: Tensor) -> Tensor:
-    """The vectors along their main axes, at a length that suits the student's learning rates."""
-    centred = vectors - vectors.mean(0)
-    axes = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -DIMENSIONS:]
+def principal_components(vectors: Tensor, familiar: int) -> Tensor:
+    """The vectors along the familiar words' main axes, at a length that suits the learning rates."""
+    centred = functional.normalize(vectors - vectors.mean(0))
+    axes = torch.linalg.eigh(centred[:familiar].T @ centred[:familiar]).eigenvectors[:, -DIMENSIONS:]
     return 4 * functional.normalize(centred @ axes)
 
 
-def distil(
+def strangers(table: Tensor, nouns: list[int], named: list[list[int]], rng: random.Random) -> list[list[int]]:
+    """Phrases that fit no name, which a softmax would otherwise force into one.
+
+    They are the nouns far from every one-word wording, and chance pairs that end in a noun which is not
+    a wording by itself.
+    """
+    alone = {rows[0] for rows in named if len(rows) == 1}
+    used = {row for rows in named for row in rows}
+    units = functional.normalize(table)
+    nearest = (units[nouns] @ units[sorted(alone)].T).amax(1).tolist()
+    far = [[noun] for noun, near in zip(nouns, nearest, strict=True) if near < NEAR and noun not in used]
+    firsts, heads = sorted(alone.union(nouns)), [noun for noun in nouns if noun not in alone]
+    return far * 2 + [[rng.choice(firsts), rng.choice(heads)] for _ in range(PAIRS)]
+
+
+def learn(
     table: Tensor,
     lexicon: Lexicon,
     lessons: Lessons,
-    phrases: list[Phrase],
-    taught: Tensor,
+    found: list[Example],
+    nouns: set[str],
     rng: random.Random,
-) -> Student:
-    """Trains on the lessons' labels, and on `taught`: probabilities for the lessons, then for `phrases`."""
-    count = len(lessons.examples)
-    labels = functional.one_hot(torch.tensor([name for _, name in lessons.examples]), taught.shape[1])
-    targets = torch.cat([(taught[:count] + labels) / 2, taught[count:]])
-    rows = [
-        [lexicon.rows[word] for word in map(lexicon.spell, phrase) if word in lexicon.rows]
-        for phrase in [phrase for phrase, _ in lessons.examples] + phrases
-    ]
-    chosen = [
-        at
-        for at in range(len(rows))
-        if rows[at]
-        for _ in range(4 if at < count else 2 if len(rows[at]) == 1 else 1)
-    ]
-    student = Student(table, lexicon.familiar, taught.shape[1])
-    student.learn([rows[at] for at in chosen], targets[chosen], rng)
-    return student
+) -> tuple[Classifier, Chooser]:
+    """`found` are spans of unlabelled posts, which teach what is said around each name."""
+    spell, none = cache(lexicon.spell), len(lessons.names)
+
+    def rows(phrase: Phrase) -> list[int]:
+        return [lexicon.rows[word] for word in map(spell, phrase[:MAX_WORDS]) if word in lexicon.rows]
+
+    def surroundings(examples: list[Example]) -> tuple[Tensor, Tensor]:
+        around = [lexicon.surroundings(text, start, end) for text, start, end, _ in examples]
+        return torch.tensor(around), torch.tensor([example.name for example in examples])
+
+    spans = [span for span in lessons.spans if rows(span.phrase)]
+    labelled = [(rows(span.phrase), span.name) for span in spans]
+    written = [(rows(phrase), name) for phrase, name in lessons.written]
+    named = [phrase for phrase, name in written + labelled if name != none]
+    familiar = [row for row in range(lexicon.familiar) if lexicon.words[row] in nouns]
+    written += [(phrase, none) for phrase in strangers(table, familiar, named, rng)]
+
+    # The chooser must see the classifier as unsure as it is of new posts, so each fold is left out in turn.
+    folds = [zlib.crc32(span.text.encode()) % FOLDS for span in spans]
+    unseen = torch.empty(len(spans), none + 1)
+    for fold in range(FOLDS + 1):
+        classifier = Classifier(table, none + 1)
+        kept = [lesson for lesson, own in zip(labelled, folds, strict=True) if own != fold]
+        classifier.learn(written + kept * SPAN_WEIGHT, rng)
+        left_out = [at for at, own in enumerate(folds) if own == fold]
+        unseen[left_out] = classifier.classify([labelled[at][0] for at in left_out])
+
+    table = classifier.table
+    means = functional.normalize(torch.stack([table[phrase].mean(0) for phrase, _ in written]))
+    names = torch.tensor([name for _, name in written])
+    prototypes = functional.normalize(torch.zeros(none + 1, table.shape[1]).index_add(0, names, means))
+    groups = {word: group for group, words in enumerate(lessons.cast, 1) for word in words}
+    cast = torch.tensor([groups.get(word, 0) for word in lexicon.words], dtype=torch.int8)
+    chooser = Chooser(table, functional.normalize(prototypes - prototypes.mean(0)), cast)
+    chooser.learn_topics(*surroundings(found))
+    chooser.learn(unseen, *surroundings(spans))
+    return classifier, chooser
+
+
+def taught_pairs(lexicon: Lexicon, lessons: Lessons) -> NDArray[np.int32]:
+    """The neighbouring words of the named wordings, as singulars' rows. A lone word is paired with itself."""
+    pairs: set[tuple[int, int]] = set()
+    for phrase, name in lessons.phrases:
+        rows = [lexicon.rows.get(lexicon.singular(word), -1) for word in phrase]
+        if name < len(lessons.names):
+            pairs.update(pairwise(rows * 2 if len(rows) == 1 else rows))
+    return np.array(sorted(pair for pair in pairs if -1 not in pair), np.int32)
+
+
+@torch.no_grad()
+def write(
+    folder: Path,
+    lexicon: Lexicon,
+    lessons: Lessons,
+    verbs: set[str],
+    classifier: Classifier,
+    chooser: Chooser,
+) -> None:
+    scale = classifier.table.abs().amax(1) / 127
+    floats = {"scale": scale} | classifier.weights() | chooser.weights()
+    weights: dict[str, np.ndarray] = {
+        name: np.ascontiguousarray(value.detach().numpy(), np.float16) for name, value in floats.items()
+    }
+    weights["table"] = (classifier.table / scale[:, None]).round().to(torch.int8).numpy()
+    weights["cast"] = chooser.cast.numpy()
+    weights["nouns"] = np.array(
+        [not (word in verbs or word.endswith(("ed", "ly"))) for word in lexicon.words]
+    )
+    weights["pairs"] = taught_pairs(lexicon, lessons)
+    card = {
+        "parent": ENCODER,
+        "data": "Model-labelled stressor spans, model-written wordings, and Reddit posts and tweets "
+        "from before 2020. The lexicon adds the whole words of the BERT and RoBERTa vocabularies.",
+        "terms": "Learnt from research data: for research and non-commercial use.",
+        "familiar": lexicon.familiar,
+        "names": lessons.names,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / WEIGHTS).write_bytes(save(weights))
+    (folder / WORDS).write_text("\n".join(lexicon.words) + "\n", encoding="utf-8")
+    (folder / CARD).write_text(json.dumps(card, indent=1) + "\n", encoding="utf-8")
 
 
 def build(data: Path, folder: Path) -> None:
@@ -218,14 +182,10 @@ def build(data: Path, folder: Path) -> None:
     lessons = read_lessons(data, rng)
     posts = list(read_posts(data))
     lexicon = build_lexicon(posts, lessons, [Tokenizer.from_pretrained(name) for name in VOCABULARIES])
-    words: list[Phrase] = [(word,) for word in lexicon.words]
-    phrases = words[: lexicon.familiar] + sample_phrases(posts, lessons, lexicon, UNLABELLED, rng)
-
-    teacher = Teacher(lessons)
-    table = principal_components(teacher.embed(words))
-    teacher.learn(lessons, rng)
-    taught = teacher.label(lessons, phrases)
-    distil(table, lexicon, lessons, phrases, taught, rng).save(folder, lexicon, lessons.names)
+    table = principal_components(encode(lexicon.words), lexicon.familiar)
+    texts = [text for _, text in posts]
+    found, nouns = find_examples(texts, lessons, rng), find_nouns(texts)
+    write(folder, lexicon, lessons, find_verbs(texts), *learn(table, lexicon, lessons, found, nouns, rng))
 
 
 @click.command(help=__doc__)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from modelserver.errors import ModelError
-from modelserver.lexicon import Lexicon, split
+from modelserver.lexicon import REACH, Lexicon, split
 from modelserver.phrases import PhraseVectors
 
 FAMILIAR = [
@@ -55,6 +55,14 @@ def test_spell(written, meant):
 )
 def test_base(word, base):
     assert LEXICON.base(word) == base
+
+
+def test_surroundings_run_outwards_and_stop_at_the_reach():
+    before, after = np.reshape(
+        LEXICON.surroundings("Exam, zorblat city [span]" + " rent" * 99, 19, 25), (2, -1)
+    )
+    assert before.tolist() == [3, 0] + [-1] * (REACH - 2)
+    assert after.tolist() == [2] * REACH
 
 
 def test_a_phrase_scores_the_same_whatever_it_is_batched_with():

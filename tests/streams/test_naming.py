@@ -1,17 +1,20 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelserver.phrases import SHIPPED, PhraseVectors
+from modelserver.phrases import SHIPPED, WEIGHTS, PhraseVectors
 from modelserver.readings import CATEGORIES
+from modelserver.scripts import MARKS, UNSPACED
 from streams import naming
 from streams.naming import BUILT_IN, Namer, Stressor
 
@@ -24,6 +27,8 @@ KNOWN = {
     "sleep": ["insomia", "can’t sleep"],
     "pain": ["excruciating pain"],
     "coming out": ["coming out"],
+    "illness": ["mental illness"],
+    "loneliness": ["feelings of being alone", "no one to talk to"],
 }
 FOUNDED = {
     "zorblat": [
@@ -45,9 +50,12 @@ FOUNDED = {
     "election": ["election", "election results"],
     "water shortage": ["water shortage", "shortage of water", "these water shortages"],
     "bus strike": ["bus strike", "the stupid bus strikes"],
+    "parking permit": ["parking permit", "the parking permits"],
     "h5n1": ["H5N1"],
+    **{word: [word] for word in ("ভাড়া", "किराया", "房租", "债")},
 }
 WORDINGS = [wording for wordings in (KNOWN | FOUNDED).values() for wording in wordings]
+PLAIN = rf"(?:[^\W_]|[{MARKS}{UNSPACED}])+"
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +68,53 @@ def test_wordings_of_one_stressor_share_its_entry(namer, name):
     wordings = (KNOWN | FOUNDED)[name]
     assert namer.name(wordings) == [Stressor.called(name)] * len(wordings)
     assert Stressor.called(name).built_in == (name in KNOWN)
+
+
+def in_text(namer, marked):
+    """The names of the spans in square brackets."""
+    spans = [(found.start() + 1, found.end() - 1) for found in re.finditer(r"\[.*?\]", marked)]
+    return [named and named.name for named in namer.name_spans(re.sub(r"[][]", " ", marked), spans)]
+
+
+@pytest.mark.parametrize(
+    ("marked", "name"),
+    [
+        (
+            "My boyfriend and I have lived together for a year and the [abuse] is getting worse.",
+            "partner abuse",
+        ),
+        ("I still live with my parents and my dad's [abuse] is getting worse.", "family abuse"),
+        ("My wife and I had another [fight] last night.", "partner conflict"),
+        ("My mom and my sister had another [fight] last night.", "family conflict"),
+        ("My grandmother has been [sick] and we visit her every day.", "family illness"),
+        ("I have been [sick] all week.", "illness"),
+    ],
+)
+def test_the_words_around_a_span_settle_a_doubt(namer, marked, name):
+    assert in_text(namer, marked) == [name]
+
+
+def test_a_span_is_named_the_same_whatever_else_was_tagged(namer):
+    marked = "My [dad] shouts, the [abuse] goes on, the [zorblat] too, and [everything] is about [rent]."
+    text = re.sub(r"[][]", " ", marked)
+    alone = [
+        in_text(namer, text[: found.start()] + found[0] + text[found.end() :])[0]
+        for found in re.finditer(r"\[.*?\]", marked)
+    ]
+    assert in_text(namer, marked) == alone
+    assert alone[2:] == ["zorblat", None, "rent"]
+
+
+@given(st.text(), st.sampled_from([*WORDINGS, "abuse", "everything"]), st.text() | st.sampled_from(WORDINGS))
+def test_only_the_wording_decides_what_is_founded(namer, before, wording, after):
+    span = (len(before), len(before) + len(wording))
+    (alone,), (named,) = namer.name([wording]), namer.name_spans(before + wording + after, [span])
+    assert named.built_in if alone and alone.built_in else named == alone
+
+
+def test_new_vectors_need_a_new_edition():
+    digest = xxhash.xxh3_64_hexdigest((SHIPPED / WEIGHTS).read_bytes())
+    assert (naming.EDITION, digest) == (2, "5c9d4a2bcd01d8a6")
 
 
 def test_every_built_in_name_is_its_own_wording(namer):
@@ -80,6 +135,7 @@ def test_every_built_in_name_is_its_own_wording(namer):
             "this situation",
             "my anxiety",
             "manic episode",
+            "Panic attacks",
             "intrusive thoughts",
             "suicidal thoughts",
             "him",
@@ -140,7 +196,7 @@ def test_any_text_gets_a_short_plain_name_and_a_unit_vector(namer, wording):
     if stressor and not stressor.built_in:
         assert 0 <= stressor.id < 2**63
         assert stressor.name == stressor.name.lower()
-        assert [word.isalnum() for word in stressor.name.split(" ")] in ([True], [True, True])
+        assert re.fullmatch(f"{PLAIN}( {PLAIN})?", stressor.name)
 
 
 @pytest.mark.parametrize(
@@ -163,4 +219,4 @@ def test_nothing_shipped_knows_the_pandemic():
     )
     assert not any(word in rules for word in ("covid", "corona", "pandemic", "quarantine", "lockdown"))
     assert not {"covid", "coronavirus"} & set(PhraseVectors().lexicon.words)
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 5_000_000
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 5_400_000

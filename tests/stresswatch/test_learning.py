@@ -68,7 +68,7 @@ def test_from_a_stream_to_better_spans_and_back(tmp_path):
             """Sends a post down the running stream, and returns its model and wordings."""
             sent.append(post(45, PROBE))
             print(lines(sent[-1:]), end="", file=run.stdin, flush=True)
-            sql = "SELECT model, wordings FROM post_texts FINAL WHERE id = {id:String}"
+            sql = "SELECT splitByChar('#', model)[1], wordings FROM post_texts FINAL WHERE id = {id:String}"
             return eventually(lambda: store.rows(sql, id=sent[-1].id))[0]
 
         first, wordings = read_by()

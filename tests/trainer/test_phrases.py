@@ -12,8 +12,19 @@ from tokenizers.models import WordLevel
 from modelserver.lexicon import Lexicon
 from modelserver.phrases import PhraseVectors
 from streams.naming import BUILT_IN
-from trainer.phrase_data import STREAMS, build_lexicon, read_lessons, read_posts, sample_phrases
-from trainer.phrases import Student, main
+from trainer.phrase_data import (
+    STREAMS,
+    Lessons,
+    build_lexicon,
+    find_examples,
+    find_nouns,
+    find_verbs,
+    read_lessons,
+    read_posts,
+)
+from trainer.phrase_networks import Chooser, Classifier
+from trainer.phrase_wordings import read_written
+from trainer.phrases import main, write
 
 
 def lines(rows):
@@ -48,19 +59,46 @@ def test_only_shared_words_from_before_the_cut_off_are_learnt(data):
     assert not any("held out" in text for _, text in posts)
     assert not {"zorblat", "flimbo", "quillon", "ible"} & set(lexicon.words)
     assert lexicon.rows["gazebo"] < lexicon.familiar <= min(lexicon.rows["hurricane"], lexicon.rows["ferry"])
-    assert ("overdue", "rent") in sample_phrases(posts, lessons, lexicon, 10, rng)
+    found = find_examples([text for _, text in posts], lessons, rng)
+    assert (("overdue", "rent"), BUILT_IN.index("rent")) in {(one.phrase, one.name) for one in found}
+    assert find_nouns(["I sat in the gazebo, a quiet place."]) == {"gazebo"}
+    assert find_verbs(["I sat in the gazebo, a quiet place."]) == {"sat"}
 
 
-def test_the_served_student_agrees_with_the_trained_one(tmp_path):
+def test_a_pattern_is_spelt_out_with_every_choice():
+    pairs = read_written(random.Random(0)).pairs
+    assert {("work is awful", "job"), ("work is killing me", "job"), ("hit me", "family abuse")} <= set(pairs)
+    assert not any(set(wording) & set("/_@{") for wording, _ in pairs)
+
+
+def test_the_served_networks_agree_with_the_trained_ones(tmp_path):
     torch.manual_seed(0)
-    student = Student(torch.randn(4, 16), familiar=3, classes=3)
+    lexicon, names = Lexicon(["a", "b", "c", "d"], 3), ["forwards", "backwards"]
+    classifier = Classifier(torch.randn(4, 16), classes=3)
     phrases = [[0, 1], [1, 0], [2], [0, 3, 1]]
-    student.learn(phrases, torch.eye(3)[[0, 1, 2, 2]], random.Random(0), epochs=30)
-    student.save(tmp_path, Lexicon(["a", "b", "c", "d"], 3), ["forwards", "backwards"])
-    served = PhraseVectors(tmp_path).classify(phrases)
-    trained = torch.cat([student(torch.tensor([phrase])).softmax(1) for phrase in phrases]).detach()
-    assert served.argmax(axis=1).tolist() == [0, 1, 2, 2]
-    np.testing.assert_allclose(served, trained, atol=0.02)
+    classifier.learn([*zip(phrases, [0, 1, 2, 2], strict=True)], random.Random(0), epochs=30)
+    chooser = Chooser(classifier.table, torch.randn(3, 16), torch.tensor([0, 1, 2, 0], dtype=torch.int8))
+    around = torch.tensor([lexicon.surroundings(f"{word} a ? d", 4, 5) for word in "bc" * 64])
+    doubts, answers = torch.full((128, 3), 1 / 3), torch.tensor([0, 1] * 64)
+    chooser.learn_topics(around, answers)
+    chooser.learn(doubts, around, answers, epochs=20)
+    write(
+        tmp_path,
+        lexicon,
+        Lessons(names, [(("a", "b"), 0), (("c",), 2)], [], frozenset(), []),
+        {"a"},
+        classifier,
+        chooser,
+    )
+
+    served = PhraseVectors(tmp_path)
+    assert [served.was_taught(*words) for words in ("ab", "ba", "a", "c")] == [True, False, False, False]
+    assert served.classify(phrases).argmax(axis=1).tolist() == [0, 1, 2, 2]
+    np.testing.assert_allclose(served.classify(phrases), classifier.classify(phrases), atol=0.02)
+    assert served.choose(doubts[:2].numpy(), around[:2].tolist()) == [0, 1]
+    around, doubts = torch.randint(-1, 4, (200, around.shape[1])), torch.randn(200, 3).mul(5).softmax(1)
+    trained = chooser(doubts, around)[:, :-1].argmax(1).numpy()
+    assert np.mean(served.choose(doubts.numpy(), around.tolist()) == trained) > 0.98
 
 
 def test_a_wrong_data_folder_is_explained(tmp_path):

@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from msgspec.structs import replace
 
-from streams import synthetic
+from streams import reading, synthetic
+from streams.naming import Namer, Stressor
 from tests.support import NOW, START, ListTagger, calm, complaints, feed, in_order, post, raised
 from warehouse.alerts import decide, list_alerts
 from warehouse.catalogue import Catalogue
@@ -158,6 +159,24 @@ def test_a_model_that_finds_more_is_not_a_surge(store):
     feed(store, stream[cut:], ListTagger("commute", model_id="adapted"))
     assert store.column("SELECT count() FROM mentions WHERE stressor = 'commute'")[0] > 300
     assert raised(store) == []
+
+
+def test_a_new_edition_of_the_naming_raises_nothing(store, monkeypatch):
+    moved = [complaints(wording, range(120), 6) for wording in ("the commute", "my boss")]
+    stream, tagger = in_order(calm(120), *moved), ListTagger("commute")
+    cut = len(stream) // 2
+    with monkeypatch.context() as earlier:
+        # A store from before the editions, in which every span was one stressor.
+        tagged = reading.tagged
+        earlier.setattr(reading, "tagged", lambda *a, **k: replace(tagged(*a, **k), models=tagger.model_id))
+        earlier.setattr(Namer, "name_spans", lambda _, text, spans: [Stressor.called("job")] * len(spans))
+        feed(store, stream[:cut], tagger)
+    feed(store, stream[cut:], tagger)
+    assert store.column("SELECT count() FROM mentions WHERE stressor = 'commute'")[0] > 300
+    assert raised(store) == []
+
+    feed(store, in_order(calm([120, 121], seed=1), complaints("being laid off", [120, 121], 14)), tagger)
+    assert raised(store) == [("surge", "job loss", 120)]
 
 
 class Monolingual(ListTagger):
