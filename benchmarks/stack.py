@@ -98,6 +98,7 @@ def throughput(stack: Stack, posts: list[Post], embedded: float) -> float:
 
 
 def latency(stack: Stack, posts: Iterator[Post], each_second: float, seconds: int) -> None:
+    until(stack.is_settled, 600, every=1)  # The closing that follows a burst is no part of a steady load.
     before, started = latencies(stack), time.monotonic()
     for tenth in range(10 * seconds):
         time.sleep(max(0, started + tenth / 10 - time.monotonic()))

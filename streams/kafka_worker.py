@@ -28,7 +28,7 @@ from warehouse import metrics
 from warehouse.errors import StoreError
 from warehouse.records import Post, Tagged
 
-CLOSE_EVERY = 5.0  # Seconds. Each closing stops every worker's writes for a moment.
+CLOSE_EVERY = 5.0  # Seconds.
 FETCH_WAIT_MS = 100
 SURVEY_EVERY = 30.0
 STOP_WITHIN = 10.0

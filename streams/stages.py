@@ -20,6 +20,7 @@ from streams.reading import Tagger
 from streams.sources import Cursor, Record
 from warehouse import erasure, posts, trends
 from warehouse.catalogue import Catalogue
+from warehouse.counts import HOUR
 from warehouse.posts import Key
 from warehouse.records import Deletion, Post, Reject, Tagged
 from warehouse.store import Store
@@ -206,7 +207,12 @@ class Stages:
         """Closes the windows that event time and the `watermark` have passed, and erases what is due."""
         now = self._clock()
         with self.meter.timed("close"):
-            close_windows(self._store, self._namer, self._sensitivity, now, final=final, watermark=watermark)
+            # Even a closing with nothing to close would stop every worker's writes for a moment.
+            next_end = int(self._store.progress().get("closed", 0)) + HOUR
+            if final or not watermark or watermark.timestamp() >= next_end:
+                close_windows(
+                    self._store, self._namer, self._sensitivity, now, final=final, watermark=watermark
+                )
             trends.refresh(self._store, self._sensitivity.floor, sparing=not final)
             if self._media:
                 self._media.revise(self._store)

@@ -5,12 +5,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
 from tests.stack import replay
 from tests.stack.services import Stack
-from tests.support import calm, complaints, feed, in_order, stages_for, stresswatch
+from tests.support import START, calm, complaints, feed, in_order, stages_for, stresswatch
 from warehouse import analysts, trends
 from warehouse.engine import Engine
 from warehouse.errors import StoreError
@@ -109,6 +110,19 @@ def test_posts_are_stored_while_they_are_counted_and_a_sole_writer_waits(server,
     trends.refresh(other, 3)
     sql = "SELECT posts FROM trends WHERE measure = 'posts' AND community = '*' AND category = '*'"
     assert store.column(sql) == [80] * len(trends.STEPS)
+
+
+def test_the_lock_is_taken_only_once_the_watermark_has_passed_a_window(server):
+    store, other = (open_store(server, clickhouse_database="closing") for _ in range(2))
+    feed(store, calm(1))
+    stages = stages_for(store)
+    stages.close(final=True)
+    with ThreadPoolExecutor(1) as pool, other.writing():
+        pool.submit(stages.close, final=False, watermark=START + timedelta(minutes=59)).result(30)
+    batch = stages.admit(calm([1]))
+    stages.store(batch, stages.tag(batch))
+    stages.close(final=False, watermark=START + timedelta(hours=1))
+    assert int(store.progress()["closed"]) == START.timestamp() + 3600
 
 
 def test_stamps_follow_the_server_whatever_a_hosts_clock_says(server, monkeypatch):
