@@ -186,8 +186,8 @@ class Alerter:
         both_new = finding.is_new and event.alert.kind == "new"
         if both_new and any(_alike(evidence.wordings[0], known) for known in event.words):
             return True
-        if event.alert.kind == "seasonal" and finding.is_new:  # Joining would hide it where nobody is paged.
-            return False
+        if event.alert.kind == "seasonal" and finding.is_new and not finding.past.is_seasonal():
+            return False  # Joining would hide it where nobody is paged.
         core = event.core | {phrase_id(wording) for wording in event.words}
         shared = sum(_names(witness, core) for witness in evidence.witnesses) / len(evidence.witnesses)
         if shared < SHARED_WITH_NEW:
