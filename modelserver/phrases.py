@@ -25,6 +25,7 @@ MAX_WORDS = 12
 FLOOR = 1e-7
 """Added to a probability before its logarithm is taken."""
 _BATCH = 512
+_LEAST_SHARE = 0.1  # Of the likeliest name's probability: a post chooses only among what a wording suggests.
 
 Floats = NDArray[np.float32]
 
@@ -85,7 +86,8 @@ class PhraseVectors:
         clues = np.hstack([attended.reshape(len(rows), -1), topic, presence(self._cast, rows)])
         scores = clues @ weights["lean"] + weights["lean_bias"]
         scores += weights["trust"] * np.log(probabilities + FLOOR)
-        return scores[:, :-1].argmax(axis=1).tolist()
+        likely = probabilities[:, :-1] >= _LEAST_SHARE * probabilities[:, :-1].max(axis=1, keepdims=True)
+        return np.where(likely, scores[:, :-1], -np.inf).argmax(axis=1).tolist()
 
     def embed(self, phrases: Sequence[Sequence[str]]) -> Floats:
         """A unit vector for each phrase of one or more words, in which rarer words count for more."""

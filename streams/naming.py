@@ -83,6 +83,7 @@ _MIN_CLAUSE_FIT = 0.4
 _MIN_WORD_FIT = 0.6
 _MIN_PAIR_FIT = 0.7
 _MIN_SURE_FIT = 0.8
+_LEADING = ("a", "an", "the", "my", "our", "this")
 _SETTLED = 0.95  # A name this likely stands, whatever is said around it.
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")  # One such sign can be a word.
@@ -192,9 +193,9 @@ class Namer:
         for (wording, (_, needed)), fit, best, strength in zip(
             trials.items(), fits, fits[:, :-1].argmax(axis=1).tolist(), strengths, strict=True
         ):
-            exact = self._exact.get(tuple(word.spelling for word in read[wording]))
+            exact = self._exact.get(tuple(x.spelling for x in read[wording] if x.spelling not in _LEADING))
             if exact or strength >= needed:
-                doubt = fit if fit[best] < _SETTLED else None
+                doubt = None if exact or fit[best] >= _SETTLED else fit
                 verdicts[wording] = _Verdict(exact or self._built_in[best], doubt)
         return {wording: verdicts.get(wording) or _Verdict(_found(words)) for wording, words in read.items()}
 

@@ -220,3 +220,11 @@ def test_nothing_shipped_knows_the_pandemic():
     assert not any(word in rules for word in ("covid", "corona", "pandemic", "quarantine", "lockdown"))
     assert not {"covid", "coronavirus"} & set(PhraseVectors().lexicon.words)
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 5_400_000
+
+
+@pytest.mark.parametrize(
+    ("wording", "name"), [("my debt", "debt"), ("surgery", "surgery"), ("My job", "job")]
+)
+def test_an_entrys_own_name_stands_whatever_the_post_says(wording, name):
+    text = f"{wording} scares me. I got fired, my dog is at the vet, and there is no money for the bills."
+    assert Namer().name_spans(text, [(0, len(wording))])[0].name == name
