@@ -32,6 +32,8 @@ RECIPES = {
     "default": Recipe(),
     "default-no-inheritance": replace(Recipe(), inheritance=0, other_heads=0),
     "default-no-variations": replace(Recipe(), variations=0),
+    "default-no-transplants": replace(Recipe(), transplants=0),
+    "default-no-kin": replace(Recipe(), kin=False),
     "default-no-embeddings": replace(Recipe(), word_rate=0),
     "paper": PAPER,
     "paper-no-inheritance": replace(PAPER, inheritance=0),
@@ -51,8 +53,6 @@ INVENTED = "flimbert"
 data_argument = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 model_option = click.option("--model", default="fast", callback=lambda _, __, name: _open(name))
 threads_option = click.option(
-    "--threads", type=int, callback=lambda _, __, n: hardware.prepare(threads=n) or n
-)
     "--threads", type=int, callback=lambda _, __, n: hardware.prepare(threads=n) or n
 )
 recipes_option = click.option(

@@ -1,7 +1,7 @@
 """Learning a few labelled posts while inheriting what the model knew: MISE's equations 5 to 8, and more."""
 
 import random
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -15,7 +15,9 @@ from tqdm import trange
 
 from modelserver.bioes import OUTSIDE
 from trainer import fit, tuning
-from trainer.labelled import Labelled
+from trainer.kin import kindred
+from trainer.labelled import Labelled, Mention
+from trainer.loop import synthetic
 from trainer.loop.variations import News, excerpts, opening
 from trainer.meta_episodes import span_loss
 from trainer.network import Network, Outputs, collate
@@ -24,6 +26,7 @@ _Item = TypeVar("_Item")
 
 _PASSES = 3  # Over the labels, where they are so many that the recipe's steps do not reach,
 _MOST_STEPS = 400  # up to this.
+_MOST_HOSTS = 72
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,14 @@ class Recipe:
     temperature: float = 5.0
     dropout: bool = False
     support_posts: int = 4
-    """This and the next two count the posts of one step."""
+    """This and the next three count the posts of one step."""
     unlabelled_posts: int = 6
-    variations: int = 9
+    variations: int = 6
     """Sentences that use a new wording, a third of them harmlessly."""
+    transplants: int = 10
+    """Parts of unlabelled posts, with a new wording in the place of a stressor that the parent finds."""
+    kin: bool = True
+    """Also learn the words that the unlabelled posts show to be other wordings of the new stressor."""
     word_rate: float = 0.2
     """For the embeddings of the new words, as a share of an embedding's usual size."""
     spare_new_words: bool = True
@@ -55,6 +62,8 @@ PAPER = Recipe(
     support_posts=10,
     unlabelled_posts=15,
     variations=0,
+    transplants=0,
+    kin=False,
     word_rate=0,
     spare_new_words=False,
     other_heads=0,
@@ -102,9 +111,12 @@ def adapt(
     support = sorted(draw.sample(support, min(len(support), _MOST_STEPS * recipe.support_posts)), key=_length)
     steps = max(recipe.steps, min(_PASSES * len(support) // recipe.support_posts, _MOST_STEPS))
     news = News(support, tuning.read(network, [post.text for post in support]))
+    if recipe.kin:
+        news.add(kindred(network, news.words, list(map(opening, unlabelled))))
     wanted = steps * recipe.unlabelled_posts if recipe.inheritance or recipe.other_heads else 0
     texts = sorted(map(opening, draw.sample(unlabelled, min(len(unlabelled), wanted))), key=len)
     heritage = Heritage(network, texts, news.words if recipe.spare_new_words else ())
+    hosts = _hosts(network, texts, news.words, draw) if recipe.transplants else []
     taught = _batches(support, recipe.support_posts, draw)
     inherited = _batches(range(len(texts)), recipe.unlabelled_posts, draw)
 
@@ -119,7 +131,8 @@ def adapt(
         taper = LambdaLR(optimiser, lambda done: min(1, 2 - 2 * done / steps))
         network.train(recipe.dropout)
         for _ in trange(steps, desc="adapting", unit="step", leave=False, disable=None):
-            for posts in filter(None, (next(taught), news.variations(recipe.variations, draw))):
+            made = news.variations(recipe.variations, draw), news.transplants(hosts, recipe.transplants, draw)
+            for posts in filter(None, (next(taught), *made)):
                 (lesson,) = fit.label_lessons(network, posts, 1 << 30, crf=True)
                 ((1 - recipe.inheritance) * len(posts) * span_loss(network, lesson)).backward()
             if texts:
@@ -128,6 +141,17 @@ def adapt(
             taper.step()
             optimiser.zero_grad()
     network.eval().requires_grad_()
+
+
+def _hosts(network: Network, texts: Sequence[str], new: Set[str], draw: random.Random) -> list[Labelled]:
+    """Posts with the spans that the parent finds. It would be wrong about one that has a new word."""
+    usable = [text for text in texts if new.isdisjoint(synthetic.words(text))]
+    chosen = draw.sample(usable, min(len(usable), _MOST_HOSTS))
+    return [
+        Labelled(text, spans=tuple(Mention(span.start, span.end) for span in reading.spans))
+        for text, reading in zip(chosen, tuning.read(network, chosen), strict=True)
+        if reading.spans
+    ]
 
 
 def _length(post: Labelled) -> int:

@@ -8,13 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from modelserver.bundle import SHIPPED, Bundle
+from modelserver.readings import Reading
 from modelserver.tagger import Tagger
 from streams import synthetic as stream
 from trainer import export, fit, metrics
 from trainer.adaptation import PAPER, Recipe, adapt, inheritance_loss
+from trainer.kin import kindred
 from trainer.loop import candidate, gate, synthetic
 from trainer.loop.synthetic import marked
-from trainer.loop.variations import EXCERPT, excerpts
+from trainer.loop.variations import EXCERPT, News, excerpts
 
 
 def test_the_inheritance_loss_is_the_one_derived_by_hand():
@@ -79,3 +81,22 @@ def test_excerpts_of_a_long_post_are_short_and_cut_no_span(pieces):
     assert found == [post.text[span.start : span.end] for span in post.spans][: len(found)]
     assert bool(found) == bool(post.spans)
     assert max(len(part.text) for part in parts) <= 1.5 * EXCERPT
+
+
+def test_a_new_stressors_other_wordings_are_found_and_a_new_pastime_is_not():
+    chooser = random.Random(0)
+    network = export.to_network(Bundle.load(SHIPPED / "fast"))
+    texts = [stream.complaint(f"the {word}", chooser) for word in ("snarfle", "quenvirus") for _ in range(8)]
+    texts += [stream.harmless("the blorpball", chooser) for _ in range(8)]
+    assert kindred(network, {"snarfle"}, texts) == {"snarfle": 8, "quenvirus": 8}
+    assert kindred(network, {"rent"}, texts) == {}
+
+
+@given(st.lists(st.sampled_from(["some words ", "[rent] ", "[the long commute], ", "x" * 70]), max_size=12))
+def test_a_transplant_holds_the_new_wording_and_only_whole_spans_of_its_host(pieces):
+    host = marked("[exams] ".join(["".join(pieces[:6]), "".join(pieces[6:])]))
+    news = News([marked("the [snarfle] hurts")], [Reading()])
+    for post in news.transplants([host], 3, random.Random(0)):
+        found = [post.text[span.start : span.end] for span in post.spans]
+        assert found.count("snarfle") == 1
+        assert set(found) <= {"snarfle", "exams", "rent", "the long commute"}

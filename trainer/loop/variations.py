@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from modelserver.readings import Reading
@@ -14,6 +14,7 @@ EXCERPT = 400  # Characters. A model reads little more at once.
 _MOST_EXCERPTS = 4
 _LONGEST_WORDING = 3
 _SURE = 0.8
+_CONTEXT = 50  # Characters on each side of a transplanted wording.
 
 
 def opening(text: str) -> str:
@@ -56,7 +57,41 @@ class News:
         self.words = frozenset(synthetic.words(" ".join(self._wordings))) - plain
         # A word that recurs in the labels is what they are about, and the others are incidental.
         uses = Counter(word for wording in self._wordings for word in set(synthetic.words(wording)) - plain)
-        self._weights = [max(uses[word] for word in synthetic.words(wording)) for wording in self._wordings]
+        self._weights: list[float] = [
+            max(uses[word] for word in synthetic.words(wording)) for wording in self._wordings
+        ]
+
+    def add(self, kin: Mapping[str, int]) -> None:
+        """Take in more words. Together they weigh as much as the labelled ones, the common ones more."""
+        share = sum(self._weights) / max(1, sum(uses**0.5 for uses in kin.values()))
+        self._wordings += kin
+        self._weights += [share * uses**0.5 for uses in kin.values()]
+        self.words |= set(kin)
+
+    def transplants(self, hosts: Sequence[Labelled], count: int, draw: random.Random) -> list[Labelled]:
+        """Short parts of real posts, each with a new wording in the place of one of its stressors."""
+        posts = []
+        for wording in (
+            draw.choices(self._wordings, self._weights, k=count) if self._wordings and hosts else ()
+        ):
+            host = draw.choice(hosts)
+            text, spans = host.text, host.spans or ()
+            old = draw.choice(spans)
+            start = text.rfind(" ", 0, max(0, old.start - _CONTEXT)) + 1
+            end = (text + " ").find(" ", min(len(text), old.end + _CONTEXT))
+            growth = len(wording) - (old.end - old.start)
+            moved = (
+                Mention(
+                    x.start - start + growth * (x.start > old.start),
+                    x.end - start + growth * (x.end >= old.end),
+                )
+                for x in spans
+                if start <= x.start and x.end <= end
+            )
+            posts.append(
+                Labelled(text[start : old.start] + wording + text[old.end : end], spans=tuple(moved))
+            )
+        return posts
 
     def variations(self, count: int, draw: random.Random) -> list[Labelled]:
         """Threes of sentences with one wording: a stressor in two, and harmless in the third."""
