@@ -2,6 +2,8 @@
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff"
 """Thai, Lao, Burmese, Khmer, Kana and Han put no space between words."""
+SPACED = rf"[^\W{UNSPACED}]"
+"""A letter or digit of any other script. Only beside one of these is a place inside a word."""
 MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 r"""Accents and Indic vowel signs, which `\w` leaves out."""
 _ON_A_SIGN = "\u0e31\u0e34-\u0e3a\u0e47-\u0e4e\u0eb1\u0eb4-\u0ebc\u0ec8-\u0ecd\u102b-\u103e\u17b4-\u17d3"

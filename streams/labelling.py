@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from modelserver.scripts import MARKS, SPACED
 from streams.words import phrase_id, scrub
 from warehouse import labels
 from warehouse.catalogue import Catalogue
@@ -18,6 +19,8 @@ QUEUE = 2 * ENOUGH
 _CANDIDATES = 300
 _COMFORTABLE = 1000  # Characters. Longer posts take long to label, and come last.
 _SURE_SCORE = 0.8
+_IN_A_WORD = f"(?:{SPACED}|[{MARKS}])"
+_EDGE = f"(?!(?<={_IN_A_WORD}){_IN_A_WORD})"  # As `\b`, which misses those of Chinese and Bengali words.
 _MISSED, _DOUBTED, _LEFT_ALONE, _SURE = range(4)
 
 _POSTS = f"""
@@ -103,7 +106,8 @@ def _ranked(store: Store, alert: Alert) -> Iterator[Queued]:
 def _pattern(wordings: Collection[str]) -> re.Pattern[str]:
     """Any of the wordings, the longest first, with whatever parts its words, in singular or plural."""
     forms = (r"\W{1,3}".join(map(re.escape, wording.split())) for wording in sorted(wordings, key=len)[::-1])
-    return re.compile(rf"\b(?=\w)(?:{'|'.join(filter(None, forms)) or '(?!)'})s?\b", re.IGNORECASE)
+    either = "|".join(filter(None, forms)) or "(?!)"
+    return re.compile(rf"{_EDGE}(?=\w)(?:{either})s?{_EDGE}", re.IGNORECASE)
 
 
 def _overlap(first: Mark, second: Mark) -> bool:

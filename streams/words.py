@@ -12,22 +12,23 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from modelserver.scripts import MARKS, SIGN, UNSPACED
+from modelserver.scripts import MARKS, SIGN, SPACED
 from streams.english import AFTER_CAUSE, BEFORE_CAUSE, DENIAL, STOP_WORDS
 
 _PRIVATE = re.compile(
-    r"""(?:https?://|www\.)\S+
-    | (?<![\w.+-]) [\w.+-]{1,64} @ [\w-]+ (?:\.[\w-]+)+
-    | (?<![\w.-]) (?:[\w-]{1,63}\.){1,4} (?:com|org|net|gov|edu|io|ly|gg|app|social|info|co\.uk) \b (?:/\S*)?
-    | (?<![\w.-]) (?:[\w-]{1,63}\.){1,4} [a-z]{2,} /\S+
-    | (?<!\w) (?:@[\w.-]*\w(?:@[\w.-]+)? | /?[ur]/[\w-]+)
-    | (?<!\w) \+? \d (?:[\s().-]{0,2}\d){6,}
+    rf"""(?:https?://|www\.)\S+
+    | (?<![\w.+-]) [\w.+-]{{1,64}} @ [\w-]+ (?:\.[\w-]+)+
+    | (?<![\w.-]) (?:[\w-]{{1,63}}\.){{1,4}} (?:com|org|net|gov|edu|io|ly|gg|app|social|info|co\.uk)
+      (?!{SPACED}) (?:/\S*)?
+    | (?<![\w.-]) (?:[\w-]{{1,63}}\.){{1,4}} [a-z]{{2,}} /\S+
+    | (?<!{SPACED}) (?:@[\w.-]*\w(?:@[\w.-]+)? | /?[ur]/[\w-]+)
+    | (?<!{SPACED}) \+? \d (?:[\s().-]{{0,2}}\d){{6,}}
     | \[(?:link|email|phone|removed|deleted)\] | <(?:url|email)>""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Far quicker to look for than the pattern above, which most posts never need.
 _MAYBE_PRIVATE = re.compile(r"[@/\[<]|\.\w\w|\d[\s().-]{0,2}\d[\s().-]{0,2}\d")
-_LETTERS = rf"(?:[^\W{UNSPACED}]+|[{MARKS}]+)+"
+_LETTERS = rf"(?:{SPACED}+|[{MARKS}]+)+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:'{_LETTERS})?|(?:{SIGN})+|[.,!?;:()\n\"…|/*，。！？；：、।]")
 _SIGN = re.compile(SIGN)
 _MARK = re.compile(f"[{MARKS}]")

@@ -14,6 +14,12 @@ def test_what_could_identify_someone_is_no_phrase(private):
     assert read_phrases(f"I'm so worried about {private}", []).all == ()
 
 
+@pytest.mark.parametrize("private", ["@张三丰", "@some_one", "13800138000", "example.com"])
+def test_nor_is_it_where_no_space_comes_before_it(private):
+    public = scrub(f"好烦，谢谢{private} 帮忙")
+    assert public.startswith("好烦，") and not set(private) & set(public)
+
+
 @given(st.text())
 def test_scrubbing_keeps_every_offset(text):
     assert len(scrub(text)) == len(text)

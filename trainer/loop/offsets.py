@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
-from modelserver.scripts import UNSPACED
+from modelserver.scripts import SPACED
 from warehouse.labels import Mark
 
 Unit = Literal["code-points", "utf-16"]
 
-_INSIDE_WORD = re.compile(rf"[^\W{UNSPACED}]{{2}}")  # Between two unspaced signs a span may end.
+_INSIDE_WORD = re.compile(f"{SPACED}{{2}}")  # Between two unspaced signs a span may end.
 
 
 class Claim(NamedTuple):
