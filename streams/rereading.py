@@ -16,7 +16,8 @@ BATCH = 256
 
 _STALE = f"""
 SELECT id, platform, time, text, author, written FROM post_texts FINAL
-WHERE extract(model, '^[^+#]*') IN {{models:Array(String)}} AND expires > {{today:Date}} AND time >= (
+WHERE extract(model, '^[^+#]*') IN {{models:Array(String)}} AND expires > {{today:Date}}
+AND hasAll({{others:Array(String)}}, extractAll(model, '[+]([^+#]*)')) AND time >= (
     SELECT max(time) FROM post_texts WHERE NOT deleted AND time <= {{now:DateTime64(3, 'UTC')}}
 ) - INTERVAL {RECENT_DAYS} DAY
 ORDER BY time DESC, id LIMIT {BATCH}"""
@@ -28,8 +29,10 @@ def reread(store: Store, tagger: Tagger, earlier: Collection[str], namer: Namer,
     """Replaces the readings of one batch of recent posts that an `earlier` model read, the latest first.
 
     Returns how many it replaced. A post that is edited or forgotten meanwhile is left as that leaves it.
+    So are those of a stream with a language model that `tagger` lacks, as it would find them unreadable.
     """
-    stale = store.rows(_STALE, models=list(earlier), today=now.date(), now=now)
+    others = tagger.model_id.split("+")[1:]
+    stale = store.rows(_STALE, models=list(earlier), others=others, today=now.date(), now=now)
     if not stale:
         return 0
     readings = tagger.tag([row[3] for row in stale])

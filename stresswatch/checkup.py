@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from modelserver.bundle import Bundle, locate
 from modelserver.errors import ModelError
+from modelserver.routing import Router
 from streams.delivery.routes import Email, Route
 from streams.errors import InputError
 from stresswatch.serving import language_bundles, serving_bundle
@@ -61,6 +62,7 @@ def _model(settings: Settings) -> str:
             raise ModelError(f"{settings.model} is not built yet. `stresswatch triton` builds it.")
         return f"{settings.model} is built on first use, which needs the training extra and the model hub"
     taggers = list(map(settings.open_tagger, [_serving(settings), *language_bundles(settings)]))
+    Router(taggers[0], taggers[1:])  # It refuses two models for one language.
     for tagger in taggers:
         tagger.tag(["The rent is due."])
     return ", ".join(f"{x.card.name} {x.model_id} ({x.precision}) reads a post" for x in taggers)

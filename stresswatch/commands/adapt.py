@@ -10,7 +10,7 @@ from modelserver.bundle import require_free
 from modelserver.errors import ModelError
 from stresswatch.commands.label_options import offsets_option, recipe_option, skip_bad_option
 from stresswatch.commands.options import settings_options
-from stresswatch.commands.unlabelled import file_texts
+from stresswatch.post_files import unlabelled_texts
 from stresswatch.settings import Settings
 from trainer.loop.offsets import Unit
 
@@ -56,8 +56,8 @@ def command(
     if not any(label.spans for label in file.labels):
         raise ModelError(f"No post in {labels} has a span, so there is no stressor to learn. Mark some.")
     require_training()
-    texts = file_texts(unlabelled) if unlabelled else _stored_texts(settings)
     parent = open_bundle(settings.model, settings.data)
+    texts = unlabelled_texts(unlabelled) if unlabelled else _stored_texts(settings, parent.card.languages)
     out.parent.mkdir(parents=True, exist_ok=True)
     click.echo(f"Adapting {parent.card.name} to {len(file.labels):,} labelled posts.", err=True)
 
@@ -76,10 +76,10 @@ def command(
     click.echo(out)
 
 
-def _stored_texts(settings: Settings) -> list[str]:
+def _stored_texts(settings: Settings, languages: tuple[str, ...]) -> list[str]:
     from trainer.loop.stored import recent_texts
 
     if not settings.has_store():
         return []
     with settings.open_store(create=False) as store:
-        return recent_texts(store)
+        return recent_texts(store, languages)

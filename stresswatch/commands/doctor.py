@@ -13,7 +13,7 @@ from warehouse.errors import StoreError
 
 
 @click.command()
-@settings_options("model", "kafka_brokers", "kafka_topic")
+@settings_options("model", "language_models", "kafka_brokers", "kafka_topic")
 def command(settings: Settings) -> None:
     """Check the data folder, the store, the model, Kafka and each route. Exits with 1 if any is wrong."""
     from stresswatch.checkup import checks

@@ -16,10 +16,11 @@ from stresswatch.models import open_bundle
 from stresswatch.printing import echo_table
 from stresswatch.serving import open_lineage
 from stresswatch.settings import Settings
+from trainer.labelled import Labelled
 from trainer.loop import gate
 from trainer.loop.lineage import Lineage
-from trainer.loop.stored import as_posts, recent_texts
-from warehouse import labels, models
+from trainer.loop.stored import as_posts, readable_labels, recent_texts
+from warehouse import models
 from warehouse.models import Check, Version
 
 
@@ -52,15 +53,16 @@ def compare(first: str, second: str | None, settings: Settings) -> None:
         names = (first, second) if second else (lineage.serving().id, first)
         known = {version.id: version for version in models.list_versions(lineage.store, lineage.line)}
         one, two = (lineage.bundle(known[x]) if x in known else open_bundle(x, settings.data) for x in names)
-        held_out = as_posts([label for label in labels.list_labels(lineage.store) if label.held_out])
-        evidence = gate.Evidence(new=held_out, unlabelled=recent_texts(lineage.store))
+        evidence = gate.Evidence(
+            new=_held_out(lineage, one), unlabelled=recent_texts(lineage.store, one.card.languages)
+        )
     _echo_checks(gate.compare(one, two, evidence, settings.threads), one.model_id, two.model_id)
 
 
 @command.command()
 @click.argument("model_id", metavar="ID_OR_FOLDER")
 @click.option("--force", is_flag=True, help="Promote it even if the gate refuses.")
-@settings_options("model", "threads")
+@settings_options("model", "language_models", "threads")
 def promote(model_id: str, force: bool, settings: Settings) -> None:
     """Serve a listed model, or a bundle that `adapt` wrote. Running streams follow within seconds."""
     with _lineage(settings) as lineage:
@@ -72,7 +74,7 @@ def promote(model_id: str, force: bool, settings: Settings) -> None:
 
 
 @command.command()
-@settings_options("model", "threads")
+@settings_options("model", "language_models", "threads")
 def rollback(settings: Settings) -> None:
     """Undo the latest promotion. Again, it undoes the one before."""
     with _lineage(settings) as lineage:
@@ -113,13 +115,17 @@ def _list(settings: Settings, as_json: bool) -> None:
     echo_table(("serving", "id", "name", "parent", "created (UTC)", "gate"), cells)
 
 
+def _held_out(lineage: Lineage, model: Bundle) -> list[Labelled]:
+    return as_posts([x for x in readable_labels(lineage.store, model.card.languages) if x.held_out])
+
+
 def _require_pass(lineage: Lineage, version: Version, settings: Settings) -> None:
     """A model that has never been through the gate goes through now."""
     store = lineage.store
     if (verdict := models.verdicts(store).get(version.id)) is None:
-        held_out = as_posts([label for label in labels.list_labels(store) if label.held_out])
-        bundles = lineage.bundle(lineage.serving()), lineage.bundle(version)
-        verdict = gate.judge(*bundles, gate.Evidence(earlier=held_out), wall_clock(), settings.threads)
+        serving = lineage.bundle(lineage.serving())
+        evidence = gate.Evidence(earlier=_held_out(lineage, serving))
+        verdict = gate.judge(serving, lineage.bundle(version), evidence, wall_clock(), settings.threads)
         models.save_verdict(store, verdict)
     if not verdict.passed:
         raise ModelError(f"{verdict.reason} To serve it all the same, give --force.")

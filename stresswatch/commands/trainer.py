@@ -18,7 +18,7 @@ from warehouse import training
 @click.option("--now", is_flag=True, help="Ask for training on the labels so far.")
 @click.option("--once", is_flag=True, help="Stop when no request is left.")
 @recipe_option
-@settings_options("model", "threads", "floor")
+@settings_options("model", "language_models", "threads", "floor")
 def command(now: bool, once: bool, recipe: str, settings: Settings) -> None:
     """Take training requests: adapt, gate, promote, and read recent posts again.
 

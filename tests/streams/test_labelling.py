@@ -3,9 +3,10 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
+from modelserver.readings import Reading
 from streams import labelling, rereading, synthetic
 from streams.naming import Namer
-from tests.support import NOW, ListTagger, calm, complaints, feed, in_order
+from tests.support import NOW, ListTagger, calm, complaints, feed, in_order, post
 from warehouse import erasure, labels
 from warehouse.alerts import list_alerts
 
@@ -84,3 +85,20 @@ def test_reading_again_changes_only_the_readings_of_recent_posts(store, alert):
     assert store.rows(spans) == [("adapted", rereading.RECENT_DAYS), ("listed", 14)]
     sql = "SELECT count() FROM post_texts FINAL WHERE has(wordings, 'grimwick')"
     assert store.column(sql) == [len(OUTBREAK + HARMLESS) - 1]
+
+
+def test_a_mixed_stream_is_read_again_only_with_its_language_models(store):
+    feed(store, calm(1), ListTagger(model_id="listed+swahili+chinese"))
+    for model, count in (("adapted", 0), ("adapted+swahili", 0), ("adapted+chinese+swahili", 20)):
+        assert rereading.reread(store, ListTagger(model_id=model), ["listed"], Namer(), NOW) == count
+
+
+@pytest.mark.parametrize(("wording", "text"), [("房租", "因为房租睡不着"), ("ভাড়া", "আমার ভাড়া বাকি")])
+def test_a_wording_is_suggested_in_any_script(store, alert, wording, text):
+    class Stressed(ListTagger):
+        def tag(self, texts):
+            return [Reading(stress=0.9) for _ in texts]
+
+    feed(store, [post(42, text)], Stressed())
+    labelling.fill_queue(store, replace(alert, phrases=[wording]))
+    assert [suggested(label) for label in labels.waiting(store) if label.text == text] == [[wording]]

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from modelserver.bundle import Bundle
+from modelserver.errors import ModelError
+from modelserver.language import readable
 from trainer import export
 from trainer.adaptation import Heritage, Recipe, adapt
 from trainer.labelled import Labelled
@@ -32,6 +34,11 @@ class Material(NamedTuple):
 def build(parent: Bundle, material: Material, recipe: Recipe, meta: MetaRecipe | None = None) -> Bundle:
     """Adapt, after meta-training on all the labels if `meta` is given. It is seeded."""
     labels, unlabelled, earlier = material
+    if not any(readable(post.text, parent.card.languages) for post in labels):
+        raise ModelError(
+            f"{parent.card.name} does not read the language of these labels. Give --model a bundle for that "
+            "language: `stresswatch transfer --task spans` builds one."
+        )
     network = export.to_network(parent)
     texts = [text for text in map(opening, unlabelled) if synthetic.words(text)]
     if len(texts) < _FEWEST_UNLABELLED:

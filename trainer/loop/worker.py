@@ -14,11 +14,11 @@ from trainer.adaptation import Recipe
 from trainer.labelled import Labelled
 from trainer.loop import candidate, gate
 from trainer.loop.lineage import Lineage
-from trainer.loop.stored import as_posts, recent_texts
+from trainer.loop.stored import as_posts, readable_labels, recent_texts
 from trainer.meta_episodes import Episodes, MetaRecipe
-from warehouse import labels, models, training
+from warehouse import models, training
 from warehouse.errors import StoreError
-from warehouse.labels import HELD_OUT_EVERY, Label
+from warehouse.labels import HELD_OUT_EVERY, Label, list_labels
 from warehouse.models import Verdict, Version
 from warehouse.training import Request
 
@@ -71,7 +71,9 @@ class Worker:
         lineage, store = self.lineage, self.lineage.store
         made = next((v for v in models.list_versions(store, lineage.line) if v.request == request.id), None)
         parent = lineage.find(made.parent) if made else lineage.serving()
-        known = [x for x in labels.list_labels(store) if made is None or x.written <= made.labels_until]
+        start = lineage.bundle(parent)
+        languages = start.card.languages
+        known = [x for x in readable_labels(store, languages) if not made or x.written <= made.labels_until]
         request = replace(request, labels_until=max((label.written for label in known), default=0))
         if made and (verdict := models.verdicts(store).get(made.id)) and verdict.time >= made.created:
             return self._decide(request, made, verdict)
@@ -80,9 +82,11 @@ class Worker:
         since = self._learnt_until(parent, again)
         new, earlier = [x for x in known if x.written > since], [x for x in known if x.written <= since]
         if obstacle := self._obstacle(request, new):
+            if foreign := len(list_labels(store)) - len(known):
+                obstacle += f" {foreign:,} labels are in a language that this model does not read."
             return self._finish(request, state="unchanged", outcome=obstacle)
         # Half of the recent posts are for the inheritance loss, and half for the gate.
-        taught, recent, start = _part(new, held_out=False), recent_texts(store), lineage.bundle(parent)
+        taught, recent = _part(new, held_out=False), recent_texts(store, languages)
         if made is None:
             material = candidate.Material(taught, recent[::2], _part(earlier, held_out=False))
             bundle = candidate.build(start, material, self.recipe, self.meta if again else None)

@@ -7,9 +7,12 @@ from msgspec.structs import replace
 
 from modelserver.bioes import OUTSIDE
 from modelserver.bundle import SHIPPED, Bundle
+from modelserver.errors import ModelError
+from tests.support import feed, post
 from trainer.adaptation import Recipe
 from trainer.loop import candidate, gate, schedule
 from trainer.loop.lineage import Lineage
+from trainer.loop.stored import recent_texts
 from trainer.loop.synthetic import marked
 from trainer.loop.worker import MOST_ATTEMPTS, Worker
 from trainer.meta_episodes import MetaRecipe
@@ -82,6 +85,21 @@ def test_good_labels_are_promoted_once_and_the_reason_is_recorded(store, worker)
     assert "4 held-out new labels rose" in models.verdicts(store)[serving.id].reason
     assert train(worker).outcome == "There are no new labels, so nothing has changed."
     assert worker.lineage.serving() == serving
+
+
+def test_a_model_is_not_taught_on_posts_in_a_language_that_it_does_not_read(store, worker):
+    swahili = [
+        f"Nina wasiwasi sana kuhusu [kodi] ya nyumba kwa sababu sina pesa siku {n}." for n in range(12)
+    ]
+    label(store, swahili)
+    assert "12 labels are in a language that this model does not read" in train(worker).outcome
+    with pytest.raises(ModelError, match="does not read the language"):
+        start = worker.lineage.bundle(worker.lineage.serving())
+        candidate.build(start, candidate.Material(list(map(marked, swahili))), Recipe())
+
+    feed(store, [post(0, marked(swahili[0]).text + " Asante."), post(0, "The rent is due.")])
+    assert recent_texts(store, ["en"]) == ["The rent is due."]
+    assert len(recent_texts(store, ["sw", "en"])) == 2
 
 
 def test_too_few_labels_change_nothing(store, worker):
