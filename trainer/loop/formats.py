@@ -21,6 +21,9 @@ MOST_SPANS = 1_000
 _MOST_CUTTING = 0.25  # The share of posts in which a span may cut a word, as a slip of the mouse does.
 _PROBLEMS_SHOWN = 10
 _NO_CATEGORY = "stressor"
+_PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b")  # xlsx or ods, xls, Parquet, gzip.
+_OPENS_A_RECORD = re.compile(r"^[^\S\n]*\{", re.MULTILINE)
+_AS_JSON = 'Save it as JSON Lines: one post a line, such as {"text": "...", ...} with its labels.'
 
 
 class _Span(msgspec.Struct):
@@ -123,6 +126,8 @@ def records(path: Path) -> Iterator[tuple[str, str | msgspec.Raw]]:
         content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
         raise ModelError(f"{path} is larger than {MOST_BYTES:,} bytes. Split it.")
+    if content.startswith(_PACKED):
+        raise ModelError(f"{path} is a spreadsheet, or another packed file. {_AS_JSON}")
     try:
         text = content.decode("utf-8-sig")
         if text.lstrip().startswith("["):
@@ -130,6 +135,8 @@ def records(path: Path) -> Iterator[tuple[str, str | msgspec.Raw]]:
             return ((f"record {number}", item) for number, item in enumerate(items, 1))
     except (ValueError, RecursionError) as error:
         raise ModelError(f"{path} is not JSON in UTF-8 ({error}). Export it again as that.") from error
+    if text.strip() and not _OPENS_A_RECORD.search(text):
+        raise ModelError(f"{path} is CSV or plain text, not JSON. {_AS_JSON}")
     lines = io.StringIO(text, newline=None)
     return ((f"line {number}", line) for number, line in enumerate(lines, 1) if line.strip())
 

@@ -62,6 +62,12 @@ def read_posts(
     needed = set(range(len(classes))) if task in TASKS else {1}
     if missing := needed - {item.kind for item in posts.source}:
         raise ModelError(f"No source post is labelled {classes[min(missing)]!r}. Every class needs some.")
+    kinds = {item.kind for item in labelled}
+    if len(kinds) == 1 and (task in TASKS or kinds == {0}):
+        raise ModelError(
+            f"Every labelled post in {target} is labelled {classes[min(kinds)]!r}, and a model would learn "
+            "to say that of all posts. Label some of another class, or give the posts as --unlabelled."
+        )
     if not (texts := [*(item.text for item in labelled), *posts.unlabelled]):
         raise ModelError("There are no posts in the target language. Give --target, --unlabelled or both.")
     if not (language := language or language_of(texts[:_SAMPLE])) or not is_known(language):

@@ -201,3 +201,16 @@ def test_labels_are_read_as_the_public_sets_spell_them(tmp_path, task, labels, e
             read_examples(path, task)
     else:
         assert [example.label for example in read_examples(path, task)] == expected
+
+
+def test_target_labels_of_one_class_are_refused(tmp_path, encoder):
+    assert "is labelled 'yes'" in transfer(tmp_path, encoder, "stress", posts(SW, 8)[1::2], check=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"text;label\r\nkodi;1\r\n", "is CSV"), (b"PK\x03\x04\x14\xff", "a spreadsheet")]
+)
+def test_a_table_is_refused_by_its_name(tmp_path, content, cause):
+    (path := tmp_path / "labels").write_bytes(content)
+    with pytest.raises(ModelError, match=cause):
+        read_examples(path, "stress")
