@@ -119,7 +119,10 @@ def tag_records(
         while True:
             batch = [arrived.get()]
             batch += [arrived.get() for _ in range(min(arrived.qsize(), BATCH - 1))]
-            work = lines.prepare([item for item in batch if isinstance(item, Post)])
+            try:
+                work = lines.prepare([item for item in batch if isinstance(item, Post)])
+            except Exception as error:  # Raised in this thread, it would leave the caller waiting for ever.
+                batch, work = [error], list
             under_way.put((batch, pool.submit(work)))
 
     pool = ThreadPoolExecutor(2)
