@@ -1,7 +1,7 @@
 """Wiring for the cross-media model. Its packages are an extra, so they are imported where they are used."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from streams.errors import InputError
-from streams.sources import ReadOptions, Record, open_source
+from streams.sources import ReadOptions, Record
 from stresswatch.extras import needing
-from warehouse.records import Post, Reject
+from stresswatch.post_files import PostFiles
+from warehouse.records import Post
 
 if TYPE_CHECKING:
     from modelserver.media.reader import MediaReader
@@ -68,21 +69,6 @@ def image_faults(faults: Counter[str]) -> Iterator[str]:
         yield f"{count:,} posts were read without their image: {fault}."
 
 
-def read_posts(files: Sequence[str], options: ReadOptions) -> Iterator[Post]:
-    """The posts of files, with or without times. Records that cannot be read are reported."""
-    sources = [open_source(file, replace(options, need_time=False)) for file in files]
-    if any(source.live for source in sources):
-        raise InputError("This takes files, and no live feed. Save the posts to a file first.")
-    for source in sources:
-        for record in source:
-            if isinstance(record, Post):
-                yield record
-            elif isinstance(record, Reject):
-                click.echo(f"{record.source}, line {record.line}: {record.reason}", err=True)
-        for note in source.notes:
-            click.echo(note, err=True)
-
-
 def read_labelled(path: Path, options: ReadOptions) -> list[tuple[Post, str]]:
     """Each post with its label, or with an empty one.
 
@@ -90,8 +76,8 @@ def read_labelled(path: Path, options: ReadOptions) -> list[tuple[Post, str]]:
     """
     columns = dict(options.columns)
     columns["community"] = columns.pop("label", "label")
-    posts = read_posts([str(path)], replace(options, columns=columns, community=None))
-    return [(post, post.community.casefold()) for post in posts]
+    files = PostFiles([path], replace(options, columns=columns, community=None))
+    return [(post, post.community.casefold()) for post in files.undeleted(files.posts())]
 
 
 def train(
@@ -110,10 +96,12 @@ def train(
         from modelserver.media.features import Parts
         from modelserver.media.images import ImageFolder
         from stresswatch.models import open_bundle
+        from trainer import hardware
         from trainer.media import lexicons, training, vision
         from trainer.media.labelled import LabelledSet
 
     require_free(out)
+    hardware.prepare(threads=settings.threads)
     images = ImageFolder(settings.images) if settings.images else None
     posts = LabelledSet(path.name, read_labelled(path, options))
     training.check_labels(posts.name, posts.labels)

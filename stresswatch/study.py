@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from itertools import accumulate, chain
 from pathlib import Path
 
@@ -26,7 +25,7 @@ def read_people(path: Path, options: ReadOptions) -> dict[str, list[str]]:
     if files := erisk.xml_files(path):
         people = erisk.read_writings(files, MOST_POSTS)
     else:
-        for post in read_posts([str(path)], replace(options, need_time=False)):
+        for post in read_posts([path], options):
             if not post.author:
                 raise InputError(f"A post in {path} has no author. Name the column: --column author=NAME.")
             people[post.author] += [post.text] if post.text else []

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import islice
+from pathlib import Path
 from threading import Lock
 
-import click
 import msgspec
 import xxhash
 
@@ -15,16 +15,17 @@ from modelserver.bundle import Bundle
 from modelserver.tokens import Ints
 from streams.english import STOP_WORDS
 from streams.errors import InputError
-from streams.sources import ReadOptions, open_source
+from streams.sources import ReadOptions
 from streams.words import normal_wording, scrub
 from stresswatch.extras import needing
+from stresswatch.post_files import PostFiles
 from trainer.topics.encoder import Encoder, shortened
 from trainer.topics.fitting import Recipe, distinct, fit
 from trainer.topics.model import TopicModel
 from trainer.topics.opening import DEFAULT_ENCODER, open_encoder
 from trainer.topics.words import Document, shared_words
 from warehouse.counts import DAY, HOUR
-from warehouse.records import Deletion, Post, Reject
+from warehouse.records import Post
 from warehouse.themes import Interval, Theme, Themes, Written
 from warehouse.trends import WEEK, interval_start
 
@@ -38,26 +39,12 @@ _SUBJECTS = "anxiety depression panic fear stress suicidal crying hopeless worth
 _DULL = STOP_WORDS - set(_SUBJECTS.split())
 
 
-def read_posts(files: Sequence[str], options: ReadOptions) -> list[Post]:
-    """The posts in order, less those that the files also delete. Rejects are reported."""
-    sources = [open_source(file, options) for file in files]
-    if any(source.live for source in sources):
-        raise InputError("This takes files, and no live feed. Save the posts in a file first.")
-    posts: list[Post] = []
-    deleted = set()
-    for record in chain.from_iterable(sources):
-        match record:
-            case Post():
-                posts.append(record)
-            case Deletion():
-                deleted.add((record.id, record.platform))
-            case Reject():
-                click.echo(f"{record.source}, line {record.line}: {record.reason}", err=True)
-        if len(posts) > MOST_POSTS:
-            raise InputError(f"This takes at most {MOST_POSTS:,} posts. Split the file, or sample it.")
-    for note in chain.from_iterable(source.notes for source in sources):
-        click.echo(note, err=True)
-    return [post for post in posts if (post.id, post.platform) not in deleted]
+def read_posts(files: Sequence[str | Path], options: ReadOptions, *, need_time: bool = False) -> list[Post]:
+    source = PostFiles(files, options, need_time=need_time)
+    posts = source.undeleted(islice(source.posts(), MOST_POSTS + 1))
+    if source.read > MOST_POSTS:
+        raise InputError(f"This takes at most {MOST_POSTS:,} posts. Split the file, or sample it.")
+    return posts
 
 
 def document(text: str, author: int) -> Document:

@@ -10,7 +10,9 @@ from streams.errors import InputError
 from streams.sources import ReadOptions
 from stresswatch.commands.reading import reading_options
 from stresswatch.extras import needing
-from stresswatch.media import liwc_option, read_posts
+from stresswatch.media import liwc_option
+from stresswatch.post_files import PostFiles
+from warehouse.records import Post
 
 
 @click.command()
@@ -37,17 +39,20 @@ def command(
         from trainer.media import hashtags, lexicons
 
     lexicon = lexicons.liwc_lexicon(liwc) if liwc else lexicons.open_lexicon()
-    output, tally = click.get_binary_stream("stdout"), Counter[str | None]()
-    for post in read_posts(files, read_options):
-        text = hashtags.without_hashtags(post.text)
-        usable = (text or post.image) and not post.is_repost  # A repost's hashtags are someone else's.
-        label = hashtags.label(post.text, lexicon, needs_feeling=rule == "default") if usable else None
-        tally[label] += 1
-        if label or keep_unlabelled:
-            output.write(
-                msgspec.json.encode(msgspec.structs.asdict(post) | {"text": text, "label": label}) + b"\n"
-            )
-    unlabelled = tally.pop(None, 0)
+
+    def label_of(post: Post) -> str | None:
+        # A repost's hashtags are someone else's.
+        usable = (hashtags.without_hashtags(post.text) or post.image) and not post.is_repost
+        return hashtags.label(post.text, lexicon, needs_feeling=rule == "default") if usable else None
+
+    source = PostFiles(files, read_options)
+    output, tally = click.get_binary_stream("stdout"), Counter[str]()
+    for post in source.undeleted(one for one in source.posts() if keep_unlabelled or label_of(one)):
+        if label := label_of(post):
+            tally[label] += 1
+        line = msgspec.structs.asdict(post) | {"text": hashtags.without_hashtags(post.text), "label": label}
+        output.write(msgspec.json.encode(line) + b"\n")
+    unlabelled = source.read - tally.total()
     if not tally:
         raise InputError(
             f"None of the {unlabelled:,} posts has hashtags that give a label. See docs/media.md."

@@ -1,9 +1,7 @@
 """`stresswatch prompt`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +9,13 @@ import click
 import msgspec
 
 from streams.errors import InputError
-from streams.sources import ReadOptions, Source, open_source
+from streams.sources import ReadOptions
 from streams.words import scrub
 from stresswatch.commands.labels import check_alert
 from stresswatch.commands.options import settings_options
 from stresswatch.commands.reading import reading_options
 from stresswatch.extras import needing
+from stresswatch.post_files import PostFiles
 from stresswatch.settings import Settings
 from trainer.loop import formats
 from trainer.prompting.answers import ask
@@ -24,7 +23,7 @@ from trainer.prompting.prompts import Answer, Backend, Prompt, Shot, draw, span_
 from trainer.prompting.wording import ANSWERS, SPANS, read_wording
 from trainer.transfer.tasks import TASKS, read_examples
 from warehouse import labels
-from warehouse.records import Post, Reject
+from warehouse.records import Post
 from warehouse.store import Store
 
 _SHOTS = 4
@@ -33,7 +32,7 @@ _SHOTS = 4
 def _parameters(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
     try:
         return {name: msgspec.json.decode(value) for name, value in (each.split("=", 1) for each in values)}
-    except ValueError:
+    except (ValueError, msgspec.DecodeError):
         raise click.BadParameter("""write NAME=JSON, such as seed=1 or 'verbosity="low"'.""") from None
 
 
@@ -113,10 +112,8 @@ def command(
         with settings.open_store(create=False) as store:
             _sum_up(_suggest(store, alert, model, connect))
         return
-    sources = [open_source(file, replace(read_options, need_time=False)) for file in files]
-    if any(source.live for source in sources):
-        raise InputError("`prompt` scores single posts, so it takes files and no live feed.")
-    _sum_up(_print_answers(sources, task, model, connect()))
+    posts = PostFiles(files, read_options).posts()
+    _sum_up(_print_answers(posts, task, model, connect()))
 
 
 def _pool(path: Path, task: str, prompt: Prompt) -> list[Shot]:
@@ -141,26 +138,16 @@ def _backend(model: str, endpoint: str | None, connection: dict[str, Any]) -> Ba
 
 
 def _print_answers(
-    sources: Sequence[Source], task: str, model: str, answer_to: Callable[[str], Answer]
+    posts: Iterable[Post], task: str, model: str, answer_to: Callable[[str], Answer]
 ) -> Iterator[Answer]:
     """A line has no `text` and no `spans`, so that no command can read it as a person's label."""
     output = click.get_binary_stream("stdout")
-    answered = rejected = 0
-    for record in chain.from_iterable(sources):
-        if isinstance(record, Reject):
-            rejected += 1
-            click.echo(f"{record.source}, line {record.line}: {record.reason}", err=True)
-        elif isinstance(record, Post):
-            answered += 1
-            answer = answer_to(record.text)
-            line = {"id": record.id, "task": task, **_fields(task, answer, record.text)}
-            output.write(msgspec.json.encode(line | {"model_labelled_by": model}) + b"\n")
-            output.flush()
-            yield answer
-    for note in chain.from_iterable(source.notes for source in sources):
-        click.echo(note, err=True)
-    if rejected and not answered:
-        raise InputError("No record could be read. `stresswatch inspect` shows how a file is read.")
+    for post in posts:
+        answer = answer_to(post.text)
+        line = {"id": post.id, "task": task, **_fields(task, answer, post.text)}
+        output.write(msgspec.json.encode(line | {"model_labelled_by": model}) + b"\n")
+        output.flush()
+        yield answer
 
 
 def _fields(task: str, answer: Answer, text: str) -> dict[str, Any]:

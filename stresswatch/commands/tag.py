@@ -1,18 +1,15 @@
 """`stresswatch tag`."""
 
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import click
 import msgspec
 
-from streams.errors import InputError
-from streams.sources import ReadOptions, open_source
+from streams.sources import ReadOptions
 from stresswatch.commands.options import settings_options
 from stresswatch.commands.reading import reading_options
+from stresswatch.post_files import PostFiles
 from stresswatch.settings import Settings
-from warehouse.records import Reject
 
 
 @click.command()
@@ -27,27 +24,14 @@ def command(files: tuple[str, ...], settings: Settings, read_options: ReadOption
     """
     from stresswatch.tagging import tag_records
 
-    options = replace(read_options, need_time=False)
-    sources = [open_source(file, options) for file in files]
-    if any(source.live for source in sources):
-        raise InputError(
-            "`tag` scores single posts, so it takes files and no live feed. Use `stresswatch run`."
-        )
-    on_disk = (file for file in files if file != "-" and (Path(file).is_file() or Path(file).is_dir()))
-    ahead = chain.from_iterable(open_source(file, options) for file in on_disk)
+    posts = PostFiles(files, read_options)
+    on_disk = [file for file in files if file != "-" and (Path(file).is_file() or Path(file).is_dir())]
+    ahead = PostFiles(on_disk, read_options).records()
     output = click.get_binary_stream("stdout")
-    tagged = rejected = 0
-    for line in tag_records(chain.from_iterable(sources), settings, ahead):
-        if isinstance(line, Reject):
-            rejected += 1
-            click.echo(f"{line.source}, line {line.line}: {line.reason}", err=True)
-        else:
-            tagged += 1
-            output.write(msgspec.json.encode(line) + b"\n")
-            output.flush()
-    for note in chain.from_iterable(source.notes for source in sources):
-        click.echo(note, err=True)
-    if rejected and not tagged:
-        raise InputError("No record could be read. `stresswatch inspect` shows how a file is read.")
-    if rejected:
-        click.echo(f"Tagged {tagged:,} posts, and rejected {rejected:,} records.", err=True)
+    tagged = 0
+    for line in posts.reporting(tag_records(posts.records(), settings, ahead)):
+        tagged += 1
+        output.write(msgspec.json.encode(line) + b"\n")
+        output.flush()
+    if posts.rejected:
+        click.echo(f"Tagged {tagged:,} posts, and rejected {posts.rejected:,} records.", err=True)

@@ -16,6 +16,7 @@ from stresswatch.commands.options import settings_options
 from stresswatch.commands.reading import reading_options
 from stresswatch.commands.topic_options import Finding, finding_options
 from stresswatch.extras import needing
+from stresswatch.post_files import INSPECT
 from stresswatch.printing import echo_table
 from stresswatch.settings import Settings
 from trainer.topics import model as saved
@@ -70,7 +71,7 @@ def command(
     for folder in filter(None, (save, adapt)):
         require_free(folder)
     if files:
-        read = topics.read_posts(files, replace(read_options, need_time=bool(step)))
+        read = topics.read_posts(files, read_options, need_time=bool(step))
         # Whoever has the file can read every post, so here each one counts as an author.
         posts = [Written(post.text, place, post.time) for place, post in enumerate(read)]
     else:
@@ -80,9 +81,7 @@ def command(
         if using:
             model, encoder = saved.load(using)
             if not posts:
-                raise InputError(
-                    "There is no post to assign. `stresswatch inspect` shows how a file is read."
-                )
+                raise InputError(f"There is no post to assign. {INSPECT}")
             ids = model.assign(Encoder(encoder, settings.threads).embed([one.text for one in documents]))
         else:
             texts = [documents[place].text for place in distinct(documents)]
@@ -123,7 +122,9 @@ def _refuse_conflicts(files: Sequence[str], read_options: ReadOptions) -> None:
         raise click.UsageError("--using keeps the saved model as it is. Leave out the options that fit one.")
     if "epochs" in given and "adapt" not in given:
         raise click.UsageError("--epochs goes with --adapt.")
-    if "save" in given and "adapt" in given and context.params["save"] == context.params["adapt"]:
+    if {"save", "adapt"} <= given and (
+        context.params["adapt"].resolve().is_relative_to(context.params["save"].resolve())
+    ):
         raise click.UsageError("--save and --adapt each need a folder of their own.")
 
 
@@ -145,12 +146,10 @@ def _stored(settings: Settings, stressor: str | None, alert: str | None) -> list
 
 
 def _adapted(finding: Finding, texts: list[str], out: Path, epochs: int, threads: int | None) -> Finding:
-    import torch
-
+    from trainer import hardware
     from trainer.topics.adaptation import adapt
 
-    if threads:
-        torch.set_num_threads(threads)
+    hardware.prepare(threads=threads)
     vectors = Encoder(open_encoder(finding.encoder), threads).embed(texts)
     before, after = adapt(finding.encoder, texts, vectors, out, epochs, finding.recipe.seed)
     click.echo(f"Wrote {out}. Held-out masked-token loss: {before:.2f} before, {after:.2f} after.", err=True)

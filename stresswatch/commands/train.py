@@ -11,6 +11,7 @@ from streams.sources import ReadOptions
 from stresswatch import media
 from stresswatch.commands.options import refuse_flags, settings_options
 from stresswatch.commands.reading import reading_options
+from stresswatch.extras import needing
 from stresswatch.settings import Settings
 
 _MODELS = ("fast", "accurate")
@@ -87,13 +88,9 @@ def command(
     refuse_flags("training a tagger. Add --media", *own)
     if not path.is_dir():
         raise click.UsageError(f"{path} is a file. Give the data folder, or add --media.")
-    try:
+    with needing("train"):
         from trainer import release
         from trainer.recipe import changed_recipe
-    except ModuleNotFoundError as error:
-        raise ModelError(
-            f"Training needs {error.name}. Install the training extra: pip install '.[train]'."
-        ) from error
 
     try:
         chosen = changed_recipe(tomllib.loads(recipe.read_text("utf-8")) if recipe else {})

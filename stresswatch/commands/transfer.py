@@ -7,8 +7,8 @@ import click
 
 from modelserver.bundle import require_free
 from stresswatch.commands.options import settings_options
-from stresswatch.commands.unlabelled import file_texts
 from stresswatch.extras import needing
+from stresswatch.post_files import unlabelled_texts
 from stresswatch.settings import Settings
 from trainer.transfer.inputs import read_posts
 from trainer.transfer.tasks import TASKS
@@ -69,7 +69,7 @@ def command(
     with no label are self-trained on. docs/languages.md has the rest.
     """
     require_free(out)
-    texts = file_texts(unlabelled) if unlabelled else []
+    texts = unlabelled_texts(unlabelled) if unlabelled else []
     posts, languages = read_posts(task, [source, *auxiliary], target, texts, language and language.lower())
     with needing("train"):
         from trainer import hardware
