@@ -1,6 +1,7 @@
 """A model on disk: a folder with a card, a tokenizer and int8 weights. docs/serving.md gives the format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -99,17 +100,11 @@ class Bundle:
         return cls(card, architecture, tokenizer, weights)
 
     def save(self, folder: Path) -> None:
-        """Write a new folder, whole or not at all."""
-        require_free(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            staged = Path(scratch, "bundle")
-            staged.mkdir()
+        with new_folder(folder) as staged:
             self.card.write(staged)
             (staged / _TOKENIZER).write_text(self.tokenizer, "utf-8")
             metadata = {"architecture": msgspec.json.encode(self.architecture).decode()}
             (staged / _WEIGHTS).write_bytes(safetensors.numpy.save(dict(self.weights), metadata))
-            staged.replace(folder)
 
     @cached_property
     def model_id(self) -> str:
@@ -137,7 +132,20 @@ class Bundle:
 def require_free(folder: Path) -> None:
     """Refuse to write over anything: stored readings name their model, so a bundle never changes."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ModelError(f"{folder} already exists, and a bundle is never overwritten. Name a new folder.")
+        raise ModelError(f"{folder} already exists, and a model is never overwritten. Name a new folder.")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A place to write in, which becomes `folder` whole or not at all."""
+    require_free(folder)
+    folder = folder.resolve()  # It may be a link to an empty folder.
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        staged = Path(scratch, "model")
+        staged.mkdir()
+        yield staged
+        staged.replace(folder)
 
 
 def locate(model: str, data: Path) -> Path:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,18 @@ def import_onnxruntime() -> ModuleType:
     return onnxruntime
 
 
+def open_session(model: bytes, *, as_built: bool = False) -> Any:
+    """Each call runs on one core. `as_built` is for the graphs of `modelserver.graph`."""
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # A batch per core beats all cores on one batch.
+    if as_built:
+        # The graph is fused already, and the optimiser's SkipLayerNormalization is slower than its parts.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # It would keep a plan for every shape ever seen.
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 class Runtime:
     """Turns encoded posts into logits. Any number of threads may call it; they share `threads` workers.
 
@@ -35,17 +48,9 @@ class Runtime:
     """
 
     def __init__(self, bundle: Bundle, precision: graph.Precision, threads: int | None = None) -> None:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # A batch per core beats all cores on one batch.
-        # The graph is fused already, and the optimiser's SkipLayerNormalization is slower than its parts.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_mem_pattern = False  # It would keep a plan for every shape ever seen.
         self.precision = precision
         self._columns = len(bundle.weights["heads.bias"])
-        self._session = onnxruntime.InferenceSession(
-            graph.build(bundle, precision), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_session(graph.build(bundle, precision), as_built=True)
         self._workers = ThreadPoolExecutor(threads or cores(), "inference")
 
     def logits(self, posts: Sequence[Encoded]) -> Floats:

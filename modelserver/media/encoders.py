@@ -7,7 +7,7 @@ from scipy.special import softmax
 from modelserver.bioes import TAGS
 from modelserver.bundle import Floats
 from modelserver.heads import CATEGORY_COLUMNS, POST_COLUMNS, POST_HEADS, TAG_COLUMNS, log_odds
-from modelserver.runtime import import_onnxruntime
+from modelserver.runtime import open_session
 from modelserver.vectors import STATE_COLUMNS
 
 
@@ -31,10 +31,7 @@ class ImageEncoder:
     """An ONNX graph from one square of RGB bytes to a vector. Threads may share it."""
 
     def __init__(self, graph: bytes) -> None:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # An image to a core.
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(graph)
         self._side = self._session.get_inputs()[0].shape[0]
 
     def encode(self, image: Image.Image) -> Floats:

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import msgspec
 import safetensors.numpy
 import xxhash
 
-from modelserver.bundle import Bundle, require_free
+from modelserver.bundle import Bundle, new_folder
 from modelserver.errors import ModelError
 from modelserver.media.features import Parts
 from modelserver.media.lexicon import Lexicon
@@ -80,19 +79,14 @@ class MediaModel:
             model = cls(card, parts, Network(safetensors.numpy.load_file(folder / _NETWORK)))
             if model.model_id() != seal.id:
                 raise ValueError("its files are not those that it was saved with")
-        except (OSError, KeyError, ValueError, safetensors.SafetensorError) as error:
+        except (OSError, KeyError, ValueError, msgspec.DecodeError, safetensors.SafetensorError) as error:
             raise ModelError(
                 f"The cross-media model at {folder} cannot be read ({error}). Copy or train it again."
             ) from error
         return model
 
     def save(self, folder: Path) -> None:
-        """Write a new folder, whole or not at all."""
-        require_free(folder)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            staged = Path(scratch, "model")
-            staged.mkdir()
+        with new_folder(folder) as staged:
             card = msgspec.json.encode({"id": self.model_id()} | msgspec.structs.asdict(self.card))
             (staged / _CARD).write_bytes(msgspec.json.format(card) + b"\n")
             (staged / _LEXICON).write_bytes(msgspec.json.encode(self.parts.lexicon, order="sorted"))
@@ -101,4 +95,3 @@ class MediaModel:
                 self.parts.text_encoder.save(staged / _TEXT_ENCODER)
             if self.parts.image_encoder:
                 (staged / _IMAGE_ENCODER).write_bytes(self.parts.image_encoder)
-            staged.replace(folder)

@@ -93,7 +93,7 @@ class Endpoint:
             raise ModelError("The endpoint did not answer in time. Check it, or raise --timeout.") from None
         except openai.APIConnectionError:
             raise ModelError("The endpoint cannot be reached. Check its address and certificate.") from None
-        except ValueError:
+        except (ValueError, msgspec.DecodeError):
             raise ModelError(f"The endpoint's answer is no chat completion. {_ADVICE[404]}") from None
         self._refusals = 0
         if choice.message.refusal or choice.finish_reason == "content_filter":

@@ -35,7 +35,7 @@ def read_wording(language: str, task: str) -> Wording:
         raise ModelError(f"There are no prompts {language!r}. Give {', '.join(sorted(built_in))} or a file.")
     try:
         prompts = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=_Language)
-    except ValueError as error:
+    except (UnicodeError, msgspec.DecodeError) as error:
         raise ModelError(
             f"{path} is no file of prompts in UTF-8 ({error}). See docs/prompting.md."
         ) from error

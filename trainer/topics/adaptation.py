@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 from transformers import AutoModelForMaskedLM, AutoTokenizer, PreTrainedModel, get_linear_schedule_with_warmup
 
-from modelserver.bundle import Floats, require_free
+from modelserver.bundle import Floats, new_folder, require_free
 from modelserver.tokens import Ints, Splitter
 from trainer.network import OVERLAP, WINDOW
 from trainer.topics.encoder import openings
@@ -58,8 +58,9 @@ def adapt(name: str, texts: Sequence[str], vectors: Floats, out: Path, epochs: i
         steps = [batch for _ in range(epochs) for batch in learner.batches(training, ids)]
         learner.train(steps, ids, torch.from_numpy(vectors))
         after = learner.check(checks)
-    learner.model.save_pretrained(out)
-    learner.tokenizer.save_pretrained(out)
+    with new_folder(out) as staged:
+        learner.model.save_pretrained(staged)
+        learner.tokenizer.save_pretrained(staged)
     return Losses(before, after)
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 import msgspec
@@ -10,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 from scipy.special import softmax
 
-from modelserver.bundle import Bundle, Floats, require_free
+from modelserver.bundle import Bundle, Floats, new_folder
 from modelserver.errors import ModelError
 from modelserver.tokens import Ints
 from trainer.topics.encoder import unit
@@ -50,16 +49,12 @@ class TopicModel:
 
 def save(model: TopicModel, encoder: Bundle, folder: Path) -> None:
     """The encoder goes with it: under any other, the centres would mean nothing."""
-    require_free(folder)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-        staged = Path(scratch, "topics")
+    with new_folder(folder) as staged:
         encoder.save(staged / _ENCODER)
         (staged / _WORDS).write_bytes(msgspec.json.encode(_Words(1, model.words)))
         (staged / _VECTORS).write_bytes(
             safetensors.numpy.save({"mean": model.mean, "centres": model.centres})
         )
-        staged.replace(folder)
 
 
 def load(folder: Path) -> tuple[TopicModel, Bundle]:
