@@ -12,7 +12,7 @@ from streams.errors import InputError
 from streams.sources import ReadOptions
 from streams.words import scrub
 from stresswatch.commands.labels import check_alert
-from stresswatch.commands.options import settings_options
+from stresswatch.commands.options import refuse_flags, settings_options
 from stresswatch.commands.reading import reading_options
 from stresswatch.extras import needing
 from stresswatch.post_files import PostFiles
@@ -67,7 +67,7 @@ def _parameters(context: click.Context, option: click.Parameter, values: tuple[s
     callback=_parameters,
     help="A field of each request, or null to drop one. Repeatable.",
 )
-@settings_options()
+@settings_options("threads")
 @reading_options
 def command(
     files: tuple[str, ...],
@@ -100,12 +100,18 @@ def command(
     ):
         if is_wrong:
             raise click.UsageError(message)
+    if endpoint is None:
+        refuse_flags("a model on this machine. Add --endpoint", *connection)
+    else:
+        refuse_flags("--endpoint", "threads")
+    if queue:
+        refuse_flags("--queue", *vars(read_options))
     prompt = Prompt(read_wording(prompts, task), instructed=instructions)
     if examples:
         prompt = prompt._replace(shots=draw(_pool(examples, task, prompt), shots or _SHOTS, seed))
 
     def connect() -> Callable[[str], Answer]:
-        backend = _backend(model, endpoint, connection)
+        backend = _backend(model, endpoint, connection, settings.threads)
         return lambda text: ask(backend, prompt, scrub(text))
 
     if queue:
@@ -127,13 +133,15 @@ def _pool(path: Path, task: str, prompt: Prompt) -> list[Shot]:
     ]
 
 
-def _backend(model: str, endpoint: str | None, connection: dict[str, Any]) -> Backend:
+def _backend(model: str, endpoint: str | None, connection: dict[str, Any], threads: int | None) -> Backend:
     if endpoint is not None:
         with needing("prompt"):
             from trainer.prompting.endpoint import Endpoint
         return Endpoint(endpoint, model, **connection)
     with needing("train"):
+        from trainer import hardware
         from trainer.prompting.local import LocalModel
+    hardware.prepare(threads=threads)
     return LocalModel(model)
 
 

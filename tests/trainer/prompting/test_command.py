@@ -62,6 +62,8 @@ def test_each_post_gets_a_line_of_one_form_and_unusable_answers_are_counted(api,
 def test_a_run_that_fails_keeps_its_lines_and_mistakes_send_nothing(api, posts):
     for arguments in ([], [posts, "--queue"], [posts, "--shots", 2], [posts, "--parameter", "seed"]):
         run(*prompt(api), *arguments, ok=False)
+    assert "Add --endpoint" in run("prompt", posts, "--model", "some-model", "--retries", 1, ok=False).stderr
+    assert "go with --queue" in run(*prompt(api), "--queue", "--keyword", "rent", ok=False).stderr
     assert api.seen == []
     api.script = ["Mild", {"status": 401}]
     result = run(*prompt(api), posts, "--task", "severity", ok=False)
