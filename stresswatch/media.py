@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from streams.errors import InputError
 from streams.sources import ReadOptions, Record
 from stresswatch.extras import needing
 from stresswatch.post_files import PostFiles
-from warehouse.records import Post
+from warehouse.records import Post, Reject
 
 if TYPE_CHECKING:
     from modelserver.media.reader import MediaReader
@@ -76,8 +77,21 @@ def read_labelled(path: Path, options: ReadOptions) -> list[tuple[Post, str]]:
     """
     columns = dict(options.columns)
     columns["community"] = columns.pop("label", "label")
-    files = PostFiles([path], replace(options, columns=columns, community=None))
-    return [(post, post.community.casefold()) for post in files.undeleted(files.posts())]
+    files = _LabelledFiles([path], replace(options, columns=columns, community=None))
+    posts = [(post, post.community.casefold()) for post in files.undeleted(files.posts())]
+    if 0 < (unlabelled := sum(not label for _, label in posts)) < len(posts):
+        click.echo(f"{unlabelled:,} posts have no label, and serve only as their authors' history.", err=True)
+    return posts
+
+
+class _LabelledFiles(PostFiles):
+    def records(self) -> Iterator[Record]:
+        """What the reader says of a community, it says of a label."""
+        for record in super().records():
+            if isinstance(record, Reject):
+                yield msgspec.structs.replace(record, reason=record.reason.replace("community", "label"))
+            else:
+                yield record
 
 
 def train(

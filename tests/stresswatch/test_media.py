@@ -19,6 +19,7 @@ from streams.naming import Namer
 from streams.stages import Stages
 from stresswatch.cli import main
 from stresswatch.media import configured_stage
+from stresswatch.post_files import unlabelled_texts
 from stresswatch.settings import Settings
 from tests.support import NOW, START, ListTagger, post
 from warehouse import backups, erasure, posts
@@ -198,9 +199,9 @@ def test_evaluate_gives_each_categorys_f1_on_a_table_too(folder, flags, tmp_path
     with (tmp_path / "labelled.csv").open("w", newline="") as file:
         rows = [(text, label.title(), f"{label}.png") for label, texts in TEXTS.items() for text in texts]
         csv.writer(file, delimiter=";").writerows([("Text", "Kind", "Photo"), *rows, ("No label", "", "")])
-    [scores] = lines(
-        command("evaluate", tmp_path / "labelled.csv", *flags, "--column", "label=Kind", "--json")
-    )
+    done = command("evaluate", tmp_path / "labelled.csv", *flags, "--column", "label=Kind", "--json")
+    [scores] = lines(done)
+    assert "1 posts have no label" in done.stderr
     assert scores["posts"] == 9
     assert scores["macro_f1"] == scores["work_f1"] == scores["none_f1"] == 1
 
@@ -230,6 +231,21 @@ def test_hashtags_make_a_set_that_trains_the_papers_own_model(tmp_path):
     assert (scores["posts"], scores["accuracy"]) == (20, 1)
 
 
+def test_a_post_that_its_capture_deletes_is_not_learnt_from(tmp_path):
+    commits = [
+        {"operation": "create", "rkey": key, "record": {"text": f"{key} again #WorkStress"}}
+        for key in ("gone", "kept")
+    ]
+    event = {"did": "did:plc:x", "time_us": 17 * 10**14, "kind": "commit"}
+    events = [
+        event | {"commit": commit | {"collection": "app.bsky.feed.post"}}
+        for commit in (*commits, {"operation": "delete", "rkey": "gone"})
+    ]
+    capture = write(tmp_path / "feed.jsonl", events)
+    assert [line["text"] for line in lines(command("hashtags", capture))] == ["kept again"]
+    assert unlabelled_texts(capture) == ["kept again #WorkStress"]
+
+
 def test_mistakes_name_their_cause(folder, tmp_path, monkeypatch):
     labelled, train = folder / "labelled.jsonl", ("--media", "--out", tmp_path / "new")
     few = write(tmp_path / "few.jsonl", [{"text": "a", "label": 0}, {"text": "b", "label": 1}])
@@ -238,6 +254,11 @@ def test_mistakes_name_their_cause(folder, tmp_path, monkeypatch):
     plain = ("--text-encoder", "none", "--image-encoder", "none")
     for cause, arguments in {
         "has 1 '0', 1 '1'": ("train", few, *train),
+        "the label is neither": (
+            "train",
+            write(tmp_path / "f.jsonl", [{"text": "a", "label": True}]),
+            *train,
+        ),
         "has no labels": ("train", labelled, *train, "--column", "label=kind"),
         "never overwritten": ("train", labelled, "--media", "--out", folder / "model"),
         "have a usable image": ("train", labelled, *train, *plain, "--images", folder / "dino"),
