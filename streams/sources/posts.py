@@ -201,7 +201,7 @@ class PostReader:
         author = identifier(author, "author") if author and type(author) is not dict else ""
         if author in _NOBODY:
             author = ""
-        named = community or type(community) is int  # JSON's 0 is a name, as a table's "0" is.
+        named = community or type(community) in (int, float)  # JSON's 0 is a name, as a table's "0" is.
         community = self._community(identifier(community, "community")) if named else ""
         if type(language) is list:
             language = next(iter(language), "")
