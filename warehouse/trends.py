@@ -38,7 +38,8 @@ WITH arrayDistinct(arrayConcat(arrayMap(s -> {_HEAD % "s"}, stressors), stressor
     ifNull(stress, 0) >= 0.5 AS is_stressed,
     arrayConcat(wellness, arrayFilter((name, holds) -> holds,
         ['posts', 'scored', 'stressed', 'tagged', 'unexplained'],
-        [true, stress IS NOT NULL, is_stressed, notEmpty(ids), is_stressed AND empty(ids)])) AS measures,
+        [true, stress IS NOT NULL, is_stressed, stress IS NOT NULL AND notEmpty(ids),
+            is_stressed AND empty(ids)])) AS measures,
     toUInt64(0) AS none
 SELECT start, place, author, arrayJoin(arrayConcat(
     arrayFlatten(arrayMap(c -> arrayMap(m -> (m, none, none, c, ''), measures),

@@ -7,8 +7,9 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from modelserver.readings import Reading
 from streams.editing import split_off
-from tests.support import NOW, START, feed, post
+from tests.support import NOW, START, ListTagger, feed, post
 from warehouse import erasure, trends
 from warehouse.catalogue import Catalogue
 from warehouse.counts import DAY
@@ -132,3 +133,15 @@ def test_a_sparing_refresh_rests_and_then_catches_up(store, monkeypatch):
         trends.refresh(store, 3, sparing=True)
         assert set(store.column("SELECT posts FROM stressor_trends")) == {3}
     assert counted(store) == by_hand(posts[2:], NAMES)
+
+
+def test_spans_without_a_stress_reading_are_not_a_share_of_the_scored_posts(store):
+    class SpansOnly(ListTagger):
+        def tag(self, texts):
+            return [Reading(reading.spans) for reading in super().tag(texts)]
+
+    feed(store, [post(0, "Worried about rent")])
+    feed(store, [post(0, "Worried about finals")], SpansOnly())
+    sql = f"SELECT measure, posts FROM trends WHERE step = {DAY} AND community = '*' AND category = '*'"
+    counts = dict(store.rows(sql))
+    assert (counts["posts"], counts["scored"], counts["tagged"]) == (2, 1, 1)
