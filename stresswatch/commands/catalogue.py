@@ -75,7 +75,8 @@ def merge(stressors: tuple[str, ...], into: str, settings: Settings) -> None:
     """Make several stressors one. `split` undoes it."""
     with _editing(settings) as catalogue:
         head = catalogue.find(into)
-        for entry in [catalogue.find(stressor) for stressor in stressors]:
+        entries = [catalogue.find(stressor) for stressor in stressors]
+        for entry in [entry for entry in entries if entry.id != head.id] or entries:
             catalogue.merge(entry, head)
 
 
