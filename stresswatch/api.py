@@ -27,7 +27,10 @@ class Stresswatch:
 
     def __init__(self, config: str | os.PathLike[str] | None = None, **settings: Any) -> None:
         """Keywords are settings, and win over the environment and the TOML file `config`."""
-        self.settings = load_settings(None if config is None else Path(config), **settings)
+        try:
+            self.settings = load_settings(None if config is None else Path(config), **settings)
+        except OSError as error:
+            raise InputError(f"The settings file cannot be opened: {error}. Check its path.") from error
 
     def tag(self, posts: Iterable[str | Mapping[str, Any]]) -> list[Line]:
         """One line for each text or post, in order. Nothing is stored. Threads may call it together."""
@@ -44,12 +47,14 @@ class Stresswatch:
         from stresswatch.watching import watch_sources
 
         with self.settings.open_store() as store:
-            return watch_sources(store, self.settings, list(map(os.fspath, sources)), ReadOptions())
+            return watch_sources(store, self.settings, [os.fspath(x) for x in sources], ReadOptions())
 
     def feed(self, posts: Iterable[Mapping[str, Any]]) -> list[Alert]:
         """As `run`, on posts that the program yields. It returns when they end."""
         from stresswatch.watching import watch
 
+        if isinstance(posts, str | Mapping):
+            raise InputError("`feed` takes a list of posts. Put a single one in a list, or `run` a file.")
         with self.settings.open_store() as store:
             return watch(store, self.settings, [_read(posts, ReadOptions())])
 

@@ -30,6 +30,10 @@ def test_every_text_gets_a_line_and_a_bad_post_is_named(tmp_path):
         watch.tag(["fine", 7])
     with pytest.raises(InputError, match="in a list"):
         watch.tag("one text")
+    with pytest.raises(InputError, match="in a list"):
+        watch.feed({"text": "one post"})
+    with pytest.raises(InputError, match="settings file"):
+        Stresswatch("no-such-settings.toml")
 
 
 def test_a_file_and_dictionaries_fill_one_store_that_queries_cannot_change(tmp_path):

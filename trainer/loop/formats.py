@@ -78,8 +78,11 @@ class LabelFile(NamedTuple):
     notes: list[str]
 
 
-def read(path: Path, unit: Unit | None = None, *, skip_bad: bool = False) -> LabelFile:
-    """Read JSON Lines or a JSON array. Unless told to `skip_bad` records, one of them refuses the file."""
+def read(path: Path, unit: Unit | None = None, *, skip_bad: bool | None = None) -> LabelFile:
+    """Read JSON Lines or a JSON array. Unless told to `skip_bad` records, one of them refuses the file.
+
+    `skip_bad` is None for a command that has no such flag.
+    """
     labels, problems, cutting, undone = [], [], [], 0
     for place, raw in records(path):
         try:
@@ -94,7 +97,12 @@ def read(path: Path, unit: Unit | None = None, *, skip_bad: bool = False) -> Lab
         if cut := next((span for span in label.spans if cuts_a_word(label.text, *span[:2])), None):
             cutting.append(f"{place}: the span {cut.start}-{cut.end} starts or ends inside a word")
     if problems and not (skip_bad and labels):
-        raise ModelError(_listed(f"{path} has bad records", problems, "Correct them, or give --skip-bad."))
+        advice = "Correct or remove them." if skip_bad is None else "Correct them, or give --skip-bad."
+        raise ModelError(_listed(f"{path} has bad records", problems, advice))
+    if undone and not labels:
+        raise ModelError(
+            f"No task in {path} has an annotation. Submit some in Label Studio, and export again."
+        )
     if not labels:
         raise ModelError(f'{path} has no labelled post. A line looks like {{"text": "...", "spans": []}}.')
     if len(cutting) > _MOST_CUTTING * len(labels):
