@@ -47,5 +47,5 @@ def ignore_shift(head: nn.Linear, source: Tensor, shift: Tensor) -> None:
     """
     direction = shift / source.var(0).clamp(min=1e-8)
     change = torch.outer(head.weight @ shift, direction) / (shift @ direction).clamp(min=1e-8)
-    head.weight -= change
-    head.bias += change @ source.mean(0)
+    head.weight.sub_(change)
+    head.bias.add_(change @ source.mean(0))

@@ -78,7 +78,9 @@ def _meta_learn(
     learner: Learner, support: Sequence[Item], queries: Sequence[Item], rate: float, draw: random.Random
 ) -> None:
     pace = learner.pace
-    meta = MetaLearner(learner.model, lambda _, items: learner.loss(items), Rates(pace.inner_rate, rate))
+    meta: MetaLearner[torch.nn.Module, Sequence[Item]] = MetaLearner(
+        learner.model, lambda _, items: learner.loss(items), Rates(pace.inner_rate, rate)
+    )
     for _ in _steps(learner, pace.steps // 2):
         meta.step([Task(_some(support, pace.shots, draw), _some(queries, pace.shots, draw))])
 
