@@ -1,5 +1,6 @@
 """A bundle and a few labels in, an adapted bundle out."""
 
+import dataclasses
 import random
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -46,6 +47,8 @@ def build(parent: Bundle, material: Material, recipe: Recipe, meta: MetaRecipe |
     if meta:
         meta_train_inheriting(network, [*earlier, *labels], texts, meta)
     rehearsed = random.Random(0).sample(earlier, min(len(earlier), len(labels) // 2))
+    if parent.card.languages != ("en",):  # Which words are rare is known only of English.
+        recipe = dataclasses.replace(recipe, kin=False)
     adapt(network, [*labels, *rehearsed], texts, recipe)
     texts += [opening(post.text) for post in labels]
     return successor(parent, network, texts, f"{len(labels):,} posts with the user's labels: spans")
