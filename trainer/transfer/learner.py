@@ -38,19 +38,14 @@ class Learner(Protocol):
     def bundle(self, card: Card) -> Bundle: ...
 
 
+@torch.no_grad()
 def ignore_shift(head: nn.Linear, source: Tensor, shift: Tensor) -> None:
-    """Make `head` blind to `shift`, the gap between two languages.
+    """Make `head` blind to `shift`, the gap between two languages, with the least change on `source`.
 
     A multilingual encoder keeps a language mostly as an offset of all its vectors, which moves every score
     alike. A new bias would mend that for one language and break the other.
     """
-    steer(head, source, shift, -head.weight.detach() @ shift)
-
-
-@torch.no_grad()
-def steer(head: nn.Linear, source: Tensor, shift: Tensor, scores: Tensor) -> None:
-    """Add `scores` for the language that lies at `shift`, with the least change on the `source` vectors."""
     direction = shift / source.var(0).clamp(min=1e-8)
-    change = torch.outer(scores, direction) / (shift @ direction).clamp(min=1e-8)
-    head.weight += change
-    head.bias -= change @ source.mean(0)
+    change = torch.outer(head.weight @ shift, direction) / (shift @ direction).clamp(min=1e-8)
+    head.weight.sub_(change)
+    head.bias.add_(change @ source.mean(0))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from modelserver.bioes import OUTSIDE, TAGS
+from modelserver.bioes import TAGS
 from modelserver.bundle import Bundle, Card
 from modelserver.heads import POST_HEADS, POST_WIDTH
 from modelserver.readings import CATEGORIES
@@ -16,9 +16,8 @@ from trainer import export, fit, tuning
 from trainer.labelled import Labelled, Mention
 from trainer.network import Network, collate
 from trainer.transfer.inputs import Item
-from trainer.transfer.learner import Pace, ignore_shift, steer
+from trainer.transfer.learner import Pace, ignore_shift
 
-_LEAST_TAGGED = 0.75  # Of the share of words that it tags in the source language.
 _DEV_POSTS = 300
 _ALIGNING_POSTS = 96
 
@@ -29,7 +28,7 @@ class Tuner:
     For spans it is a whole learner. For a post-level task it only learns the source, and a probe goes on.
     """
 
-    pace = Pace(rates=(3e-5,), inner_rate=1e-5, steps=16, shots=8)
+    pace = Pace(rates=(1e-4,), inner_rate=1e-5, steps=16, shots=8)
 
     def __init__(
         self, network: Network, task: str, tuned: int, epochs: float, typical: Sequence[str]
@@ -70,13 +69,8 @@ class Tuner:
     def align(self, source: Sequence[Item], target: Sequence[Item], unlabelled: Sequence[str]) -> None:
         texts = [*(item.text for item in target), *unlabelled][:_ALIGNING_POSTS]
         known, new = self._states(self._seen), self._states(texts)
-        shift, tags = new.mean(0) - known.mean(0), self.model.emissions
-        for head in (tags, self.model.categories):
-            ignore_shift(head, known, shift)
-        # A model is less sure in the new language, and would tag next to nothing in it.
-        share = _LEAST_TAGGED * (_odds(tags(known)) > 0).float().mean()
-        shortfall = _odds(tags(new)).quantile(1 - share).clamp(max=0)
-        steer(tags, known, shift, shortfall * torch.eye(len(TAGS)).to(known)[OUTSIDE])
+        for head in (self.model.emissions, self.model.categories):
+            ignore_shift(head, known, new.mean(0) - known.mean(0))
 
     def bundle(self, card: Card) -> Bundle:
         return export.to_bundle(self.model, card, export.measure(self.model, self._typical))
@@ -111,13 +105,8 @@ def silence(network: Network) -> None:
     for head in (network.emissions, network.categories, network.post):
         head.weight.zero_()
         head.bias.zero_()
-    network.emissions.bias[OUTSIDE] = 10
+    network.emissions.bias[TAGS.index("O")] = 10
     network.categories.bias[CATEGORIES.index("other")] = 1e-3
-
-
-def _odds(emissions: Tensor) -> Tensor:
-    """Each word's log-odds of being in a span."""
-    return emissions.detach()[:, OUTSIDE + 1 :].logsumexp(-1) - emissions.detach()[:, OUTSIDE]
 
 
 def _labelled(item: Item) -> Labelled:
