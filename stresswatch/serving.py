@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from functools import lru_cache
 
 from modelserver.bundle import Bundle
 from modelserver.errors import ModelError
@@ -50,11 +51,9 @@ class Serving:
         self._changing = threading.Lock()
         self._looked = time.monotonic()
         self._unusable = ""
+        self._load = lru_cache(1)(self.lineage.bundle)
         self._others = list(map(settings.open_tagger, language_bundles(settings)))
         self._tagger = self._open()
-
-    def bundle(self) -> Bundle:
-        return self.lineage.bundle(self.lineage.serving())
 
     def tagger(self) -> Router:
         """The serving model, as of two seconds ago at most. Nobody waits while another thread loads one."""
@@ -79,4 +78,7 @@ class Serving:
             return self._tagger
 
     def _open(self) -> Router:
-        return Router(self._settings.open_tagger(self.bundle()), self._others)
+        """A bundle that Triton does not have yet is kept for the next try."""
+        tagger = self._settings.open_tagger(self._load(self.lineage.serving()))
+        self._load.cache_clear()
+        return Router(tagger, self._others)
