@@ -190,7 +190,7 @@ class Stages:
         )
         self.meter.count(counts)
         self.tally.add(counts, batch.rejects)
-        self.tally.image_faults.update(filter(None, (one.media and one.media.image_fault for one in kept)))
+        self.tally.image_faults.update(filter(None, (one.media.image_fault for one in kept if one.media)))
         if batch.rejects and batch.rejects_in_a_row >= MOST_REJECTS_IN_A_ROW:
             last = batch.rejects[-1]
             raise InputError(
