@@ -54,6 +54,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # Before NumPy loads. Its matrices here are small, and its idle threads spin on the model's cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Before torch loads. Beside any other work, spinning threads make training ten times slower.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         return import_module(f"stresswatch.commands.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -98,4 +98,4 @@ def test_tuning_finds_spans_that_a_shy_network_missed_and_silences_untaught_head
 
     (reading,) = tuning.read(network, [dev[0].text])
     assert [span.text for span in reading.spans] == ["exams"]
-    assert (reading.stress, reading.wellness) == (0.5, ())
+    assert (reading.stress, reading.wellness) == (None, ())

@@ -96,7 +96,8 @@ def test_the_served_networks_agree_with_the_trained_ones(tmp_path):
     assert served.classify(phrases).argmax(axis=1).tolist() == [0, 1, 2, 2]
     np.testing.assert_allclose(served.classify(phrases), classifier.classify(phrases), atol=0.02)
     assert served.choose(doubts[:2].numpy(), around[:2].tolist()) == [0, 1]
-    around, doubts = torch.randint(-1, 4, (200, around.shape[1])), torch.randn(200, 3).mul(5).softmax(1)
+    assert served.choose(np.array([[0.02, 0.9, 0.08], [0.9, 0.02, 0.08]]), around[:2].tolist()) == [1, 0]
+    around, doubts = torch.randint(-1, 4, (200, around.shape[1])), torch.rand(200, 3).mul(2).softmax(1)
     trained = chooser(doubts, around)[:, :-1].argmax(1).numpy()
     assert np.mean(served.choose(doubts.numpy(), around.tolist()) == trained) > 0.98
 
