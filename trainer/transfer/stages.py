@@ -35,8 +35,9 @@ def to_target(learner: Learner, posts: Posts, method: Method = "meta", seed: int
             return
         learner.align(posts.source, target, posts.unlabelled)
         queries = [*target, *_silver(learner, posts.unlabelled)]
-        _meta_learn(learner, posts.source, queries, rate, draw)
-        _meta_learn(learner, target or queries, target or queries, rate, draw)
+        if queries:
+            _meta_learn(learner, posts.source, queries, rate, draw)
+            _meta_learn(learner, target or queries, target or queries, rate, draw)
 
     if posts.target or (posts.unlabelled and method == "meta"):
         teach(posts.target, _best_rate(learner, posts.target, teach))
@@ -70,7 +71,8 @@ def _best_rate(
 def _silver(learner: Learner, texts: Sequence[str]) -> list[Item]:
     by_kind = defaultdict(list)
     for item, _ in sorted(learner.guess(texts) if texts else (), key=lambda guess: -guess[1]):
-        by_kind[item.kind].append(item)
+        if item.label != ():  # In a new language, no span is more often a miss than an answer.
+            by_kind[item.kind].append(item)
     return [item for items in by_kind.values() for item in items[: int(_SILVER_SHARE * len(items)) + 1]]
 
 
