@@ -85,6 +85,8 @@ def serve(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             click.echo(f"The console is at http://{shown}:{port}/ (Ctrl-C stops it).", err=True)
+            # asyncio sets this only on its own sockets. Without it, each reply waits 40 ms for an ACK.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none")
             uvicorn.Server(config).run([listener])
 
