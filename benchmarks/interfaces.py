@@ -1,4 +1,4 @@
-"""Time, start-up and peak memory of every feature through every interface, and then the peers.
+"""Time, start-up and peak memory of the monitor's features through every interface, and then the peers.
 
     STACK_TOOLS=.tools python -m benchmarks.interfaces DATA [--only REGEX]
 
@@ -89,7 +89,7 @@ def python(method: str, sample: Sample) -> Result:
     from stresswatch import Stresswatch
 
     call = getattr(Stresswatch(data=sample.new(f"python-{method}")), method)
-    return timed(lambda texts: len(texts) == len(sample.posts) and call(sample.posts), sample.texts, "")
+    return timed(lambda _: call(sample.posts), sample.texts, "", warm_up=False)
 
 
 def served(services: list[Service], work: Callable[[], object]) -> Result:

@@ -57,8 +57,11 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
-def timed(read: Callable[[list[str]], object], texts: list[str], precision: str) -> Result:
-    read(texts[:2])
+def timed(
+    read: Callable[[list[str]], object], texts: list[str], precision: str, warm_up: bool = True
+) -> Result:
+    if warm_up:
+        read(texts[:2])
     start, cpu = time.perf_counter(), time.process_time()
     read(texts)
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu
