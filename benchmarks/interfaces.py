@@ -2,7 +2,7 @@
 
     STACK_TOOLS=.tools python -m benchmarks.interfaces DATA [--only REGEX]
 
-Needs every extra. Each feature runs on one post, which shows its start-up, on the usual size and on ten
+Needs `.[train,dev]`. Each feature runs on one post, which shows its start-up, on the usual size and on ten
 times that. Without STACK_TOOLS, Kafka and Triton are left out.
 """
 
@@ -164,7 +164,6 @@ def other_features() -> dict[str, Feature]:
         "`restore`": cli("restore", lambda x: x.new("backup.zip"), "--data", lambda x: x.new("restored")),
         "HTTP overview": partial(http, "overview"),
         "`forget`": cli("forget", "--author", "a0"),
-        "`hashtags`": cli("hashtags", lambda sample: sample.file),
     }
 
 
