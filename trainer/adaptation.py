@@ -1,5 +1,6 @@
 """Learning a few labelled posts while inheriting what the model knew: MISE's equations 5 to 8, and more."""
 
+import math
 import random
 from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import contextmanager
@@ -34,6 +35,8 @@ class Recipe:
     steps: int = 20
     rate: float = 3e-5
     """Of AdamW, for the encoder's layers, the tag head and the CRF."""
+    rate_depth: float = 4
+    """The layers that `rate` suits. A deeper encoder moves more at each step, and gets that much less."""
     inheritance: float = 0.2
     """The paper's lambda."""
     temperature: float = 5.0
@@ -58,6 +61,7 @@ class Recipe:
 PAPER = Recipe(
     steps=10,
     rate=2e-5,
+    rate_depth=math.inf,
     dropout=True,
     support_posts=10,
     unlabelled_posts=15,
@@ -120,11 +124,12 @@ def adapt(
     taught = _batches(support, recipe.support_posts, draw)
     inherited = _batches(range(len(texts)), recipe.unlabelled_posts, draw)
 
+    rate = recipe.rate * min(1, recipe.rate_depth / network.encoder.config.num_hidden_layers)
     network.requires_grad_(False)
     learnt = nn.ModuleList([network.encoder.get_submodule("encoder"), network.emissions, network.crf])
     with _word_shifts(network, news.words if recipe.word_rate else ()) as (shifts, size):
         groups = [
-            {"params": learnt.requires_grad_().parameters(), "lr": recipe.rate},
+            {"params": learnt.requires_grad_().parameters(), "lr": rate},
             {"params": [shifts], "lr": recipe.word_rate * size},
         ]
         optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
