@@ -89,7 +89,7 @@ def python(method: str, sample: Sample) -> Result:
     from stresswatch import Stresswatch
 
     call = getattr(Stresswatch(data=sample.new(f"python-{method}")), method)
-    return timed(lambda _: call(sample.posts), sample.texts, "", warm_up=False)
+    return timed(lambda _: call(sample.posts), sample.texts, warm_up=False)
 
 
 def served(services: list[Service], work: Callable[[], object]) -> Result:

@@ -34,7 +34,6 @@ class Result:
     cpu_seconds: float
     peak_memory: int
     """As getrusage gives it: in kilobytes, but in bytes on macOS."""
-    precision: str = ""
 
     @property
     def megabytes(self) -> float:
@@ -57,15 +56,13 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
-def timed(
-    read: Callable[[list[str]], object], texts: list[str], precision: str, warm_up: bool = True
-) -> Result:
+def timed(read: Callable[[list[str]], object], texts: list[str], warm_up: bool = True) -> Result:
     if warm_up:
         read(texts[:2])
     start, cpu = time.perf_counter(), time.process_time()
     read(texts)
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu
-    return Result(sum(map(len, texts)), seconds, cpu_seconds, getrusage(RUSAGE_SELF).ru_maxrss, precision)
+    return Result(sum(map(len, texts)), seconds, cpu_seconds, getrusage(RUSAGE_SELF).ru_maxrss)
 
 
 def command_line(characters: int, *arguments: str | Path) -> Result:

@@ -36,7 +36,7 @@ def transformers_peer(name: str, texts: list[str]) -> Result:
         for batch in peer_batches(tokenizer, texts):
             encoder(**{key: torch.from_numpy(array) for key, array in batch.items()})
 
-    return timed(read, texts, "float32")
+    return timed(read, texts)
 
 
 def export_peer(name: str, path: Path) -> None:
@@ -85,7 +85,7 @@ def onnx_peer(name: str, path: Path, texts: list[str]) -> Result:
         for batch in peer_batches(tokenizer, texts):
             session.run(None, batch)
 
-    return timed(read, texts, "dynamic int8")
+    return timed(read, texts)
 
 
 def matrix_limit(folder: str, texts: list[str]) -> Result:
@@ -94,9 +94,9 @@ def matrix_limit(folder: str, texts: list[str]) -> Result:
     from onnx import TensorProto, helper, numpy_helper
 
     from modelserver.bundle import Bundle
-    from modelserver.runtime import cores, import_onnxruntime
+    from modelserver.runtime import cores, open_session
 
-    onnxruntime, rows, width, repeats = import_onnxruntime(), 512, 768, 300
+    rows, width, repeats = 512, 768, 300
     graph = helper.make_graph(
         [helper.make_node("MatMulInteger", ["x", "w"], ["y"])],
         "limit",
@@ -104,21 +104,19 @@ def matrix_limit(folder: str, texts: list[str]) -> Result:
         [helper.make_tensor_value_info("y", TensorProto.INT32, [rows, width])],
         [numpy_helper.from_array(np.ones((width, width), np.int8), "w")],
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
     model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session = open_session(model.SerializeToString())
     inputs = [{"x": np.ones((rows, width), np.uint8)}] * repeats
 
     def multiply(_: object) -> None:
         with ThreadPoolExecutor(cores()) as pool:
             sum(pool.map(lambda given: len(session.run(None, given)), inputs))
 
-    product = min((timed(multiply, [], "int8") for _ in range(3)), key=lambda result: result.seconds)
+    product = min((timed(multiply, []) for _ in range(3)), key=lambda result: result.seconds)
     bundle = Bundle.load(Path(folder))
     each_token = sum(
         x.size for name, x in bundle.weights.items() if name.startswith("layers.") and x.ndim == 2
     )
     tokens = sum(len(one.ids) for one in bundle.splitter().tokenizer.encode_batch(texts))
     share = each_token * tokens / (repeats * rows * width * width)
-    return Result(sum(map(len, texts)), share * product.seconds, share * product.cpu_seconds, 0, "int8")
+    return Result(sum(map(len, texts)), share * product.seconds, share * product.cpu_seconds, 0)
