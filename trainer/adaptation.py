@@ -136,10 +136,10 @@ def adapt(
         taper = LambdaLR(optimiser, lambda done: min(1, 2 - 2 * done / steps))
         network.train(recipe.dropout)
         for _ in trange(steps, desc="adapting", unit="step", leave=False, disable=None):
-            made = news.variations(recipe.variations, draw), news.transplants(hosts, recipe.transplants, draw)
-            for posts in filter(None, (next(taught), *made)):
-                (lesson,) = fit.label_lessons(network, posts, 1 << 30, crf=True)
-                ((1 - recipe.inheritance) * len(posts) * span_loss(network, lesson)).backward()
+            posts = [*next(taught), *news.variations(recipe.variations, draw)]
+            posts += news.transplants(hosts, recipe.transplants, draw)
+            (lesson,) = fit.label_lessons(network, posts, 1 << 30, crf=True)
+            ((1 - recipe.inheritance) * len(posts) * span_loss(network, lesson)).backward()
             if texts:
                 heritage.loss(network, next(inherited), recipe).backward()
             optimiser.step()

@@ -26,7 +26,7 @@ MEASUREMENTS = "measurements.safetensors"
 _RANGE_TOKENS = 12_000  # Enough to find the activations' ranges. More only widens them for rare values.
 _FEWEST_SPANS = 30  # To fit the calibration of span scores.
 _UNCALIBRATED = np.array([1, 0], np.float32)
-_FIRST_POSITION = {"bert": 0, "roberta": 2, "xlm-roberta": 2}
+_KINDS = ("bert", "roberta", "xlm-roberta")
 _LINEARS = {
     "attend": ("attention.self.query", "attention.self.key", "attention.self.value"),
     "mix": ("attention.output.dense",),
@@ -65,7 +65,7 @@ def measure(network: Network, texts: Sequence[str], labelled: Sequence[Labelled]
 def to_bundle(network: Network, card: Card, measurements: Measurements) -> Bundle:
     architecture = _architecture(network)
     words, positions, token_types = _embeddings(network)
-    first = _FIRST_POSITION[network.encoder.config.model_type]
+    first = network.first_position
     weights = _prefixed("words", quantise.table(_array(words)))
     weights["positions"] = _array(positions[first : first + architecture.window] + token_types[0])
     for name, modules in _linears(network):
@@ -142,10 +142,10 @@ def build_from_adapter(source: Path, out: Path) -> None:
 
 def _architecture(network: Network) -> Architecture:
     config = network.encoder.config
-    if config.model_type not in _FIRST_POSITION or config.hidden_act not in ("gelu", "relu"):
+    if config.model_type not in _KINDS or config.hidden_act not in ("gelu", "relu"):
         raise ModelError(
             f"A {config.model_type} encoder with {config.hidden_act} cannot be served. "
-            f"Start from one of {', '.join(_FIRST_POSITION)}, with gelu or relu."
+            f"Start from one of {', '.join(_KINDS)}, with gelu or relu."
         )
     return Architecture(
         layers=len(_layers(network)),

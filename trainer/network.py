@@ -1,5 +1,6 @@
 """The torch model: one encoder pass gives CRF emissions, span categories and the post-level heads."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -24,10 +25,11 @@ _ILLEGAL = -1e4
 
 
 class Batch(NamedTuple):
-    """Posts as tensors. `input_ids` and `attention_mask` have a row per window, the others one per post."""
+    """Posts as tensors. A row of the first two holds windows end to end. The others have a row per post."""
 
     input_ids: Tensor
-    attention_mask: Tensor
+    positions: Tensor
+    """Each token's place in its window. Padding is at place 0, and so a window of its own."""
     first_token: Tensor
     """Each word's place in the flattened `input_ids`."""
     words: Tensor
@@ -46,24 +48,38 @@ class Outputs(NamedTuple):
 
 
 def collate(posts: Sequence[Encoded]) -> Batch:
-    """Pad posts into one batch. Empty posts are welcome."""
+    """Pack posts into one batch, the short ones sharing rows. Empty posts are welcome."""
     lengths = [len(window.ids) for post in posts for window in post.windows] or [1]
     counts = np.array([len(post.words) for post in posts])
     width = max(lengths)
-    input_ids = np.zeros((len(lengths), width), np.int64)
+    starts = _packed(lengths, width)
+    input_ids, positions = np.zeros((2, (max(starts) // width + 1) * width), np.int64)
     first_token = np.zeros((len(posts), max(1, counts.max())), np.int64)
-    row = 0
+    remaining = iter(starts)
     for post, places in zip(posts, first_token, strict=True):
         kept = []
-        for window in post.windows:
-            input_ids[row, : len(window.ids)] = window.ids
-            kept.append(row * width + np.arange(window.keep.start, window.keep.stop))
-            row += 1
+        for window, start in zip(post.windows, remaining, strict=False):
+            tokens = start + np.arange(len(window.ids))
+            input_ids[tokens], positions[tokens] = window.ids, tokens - start
+            kept.append(tokens[window.keep])
         if kept:
             places[: len(post.words)] = np.concatenate(kept)[post.first_token]
-    attention_mask = np.arange(width) < np.array(lengths)[:, None]
     words = np.arange(first_token.shape[1]) < counts[:, None]
-    return Batch(*map(torch.from_numpy, (input_ids, attention_mask, first_token, words)))
+    arrays = input_ids.reshape(-1, width), positions.reshape(-1, width), first_token, words
+    return Batch(*map(torch.from_numpy, arrays))
+
+
+def _packed(lengths: Sequence[int], width: int) -> list[int]:
+    """Where each window starts in the flattened rows. A row takes the longest that still fits."""
+    waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
+    starts, start = [0] * len(lengths), 0
+    while waiting:
+        room = width - start % width
+        if fitting := bisect_right(waiting, room, key=lengths.__getitem__):
+            window = waiting.pop(fitting - 1)
+            starts[window], room = start, lengths[window]
+        start += room
+    return starts
 
 
 class Network(nn.Module):
@@ -127,10 +143,21 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.post.weight.device
 
+    @property
+    def first_position(self) -> int:
+        """RoBERTa counts positions from after its padding token's id, and BERT from 0."""
+        return getattr(self.encoder.embeddings, "padding_idx", -1) + 1
+
+    def states(self, batch: Batch) -> Tensor:
+        """The encoder's output for each token of the flattened `input_ids`. It sees only its own window."""
+        windows = (batch.positions == 0).cumsum(1)
+        together = windows[:, None, :, None] == windows[:, None, None, :]
+        output = self.encoder(batch.input_ids, together, position_ids=batch.positions + self.first_position)
+        return output.last_hidden_state.flatten(0, 1)
+
     def forward(self, batch: Batch) -> Outputs:
-        hidden = self.encoder(batch.input_ids, attention_mask=batch.attention_mask).last_hidden_state
-        with torch.autocast(hidden.device.type, enabled=False):
-            tokens = hidden.flatten(0, 1).float()
+        tokens = self.states(batch).float()
+        with torch.autocast(tokens.device.type, enabled=False):
             emissions, categories, post = (
                 head(tokens).index_select(0, batch.first_token.flatten()).unflatten(0, batch.words.shape)
                 for head in (self.emissions, self.categories, self.post)

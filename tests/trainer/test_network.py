@@ -2,6 +2,8 @@ from itertools import product
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from modelserver.bioes import LEGAL, LEGAL_END, LEGAL_START, TAGS, to_spans, to_tags
 from modelserver.bundle import SHIPPED, Bundle
@@ -13,6 +15,11 @@ from trainer.network import Network, collate
 
 @pytest.fixture
 def network():
+    return to_network(Bundle.load(SHIPPED / "fast"))
+
+
+@pytest.fixture(scope="module")
+def unchanged():
     return to_network(Bundle.load(SHIPPED / "fast"))
 
 
@@ -41,6 +48,22 @@ def test_padding_labels_and_empty_posts_add_nothing_to_the_loss(network):
 
     expected = network.crf_loss(network(alone).emissions, torch.tensor([[4]]), alone.words)
     assert losses[:2].tolist() == pytest.approx([0, expected.item()], abs=1e-4)
+
+
+@given(st.lists(st.integers(0, 70), min_size=1, max_size=8))
+@settings(max_examples=15)
+@torch.no_grad()
+def test_posts_that_share_a_row_are_read_as_they_are_alone(unchanged, lengths):
+    posts = unchanged.splitter.encode([f"rent {length} " * length for length in lengths])
+    together = unchanged(collate(posts))
+    for post, emissions, heads in zip(posts, together.emissions, together.post, strict=True):
+        alone = unchanged(collate([post]))
+        assert torch.allclose(emissions[: len(post.words)], alone.emissions[0, : len(post.words)], atol=1e-3)
+        assert torch.allclose(heads, alone.post[0], atol=1e-3)
+
+
+def test_short_posts_fill_the_rows_of_a_long_one(unchanged):
+    assert collate(unchanged.splitter.encode(["rent " * 38] + ["rent " * 8] * 8)).input_ids.shape == (3, 40)
 
 
 @pytest.mark.parametrize("text", ["zorblatting", "my qwxzyth rent", "unfathomably dreadful zorblat exams"])

@@ -78,13 +78,7 @@ class Tuner:
     @torch.no_grad()
     def _states(self, texts: Sequence[str]) -> Tensor:
         batches = (collate([post]).to(self.model.device) for post in fit.encode(self.model, texts))
-        encoder = self.model.eval().encoder
-        return torch.cat(
-            [
-                encoder(x.input_ids, x.attention_mask).last_hidden_state.flatten(0, 1)[x.first_token[x.words]]
-                for x in batches
-            ]
-        )
+        return torch.cat([self.model.eval().states(x)[x.first_token[x.words]] for x in batches])
 
     def _lessons(self, items: Sequence[Item], tokens: int) -> list[fit.Lesson]:
         encoded = fit.encode(self.model, [item.text for item in items])
