@@ -78,7 +78,8 @@ class _Feeder(Inlet):
         await self._stopping.wait()
         for number in signals:  # A second signal stops at once.
             self._loop.remove_signal_handler(number)
-        await self.channel.send(value=_END)
+        for _ in range(BATCH):  # They fill the last batch, which would otherwise wait for more.
+            await self.channel.send(value=_END)
 
     def _feed(self, source: Iterable[Record]) -> None:
         with suppress(CancelledError, RuntimeError):  # The run has ended, and its loop with it.

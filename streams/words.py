@@ -27,7 +27,7 @@ _PRIVATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # Far quicker to look for than the pattern above, which most posts never need.
-_MAYBE_PRIVATE = re.compile(r"[@/\[<]|\.\w\w|\d[\s().-]{0,2}\d[\s().-]{0,2}\d")
+_MAYBE_PRIVATE = re.compile(r"[@\[<]|[:urUR]/|\.\w\w|[wW]\.\S|\d[\s().-]{0,2}\d[\s().-]{0,2}\d")
 _LETTERS = rf"(?:{SPACED}+|[{MARKS}]+)+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:'{_LETTERS})?|(?:{SIGN})+|[.,!?;:()\n\"…|/*，。！？；：、।]")
 _SIGN = re.compile(SIGN)

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streams.words import phrase_id, read_phrases, scrub, spellings
@@ -23,6 +23,15 @@ def test_nor_is_it_where_no_space_comes_before_it(private):
 @given(st.text())
 def test_scrubbing_keeps_every_offset(text):
     assert len(scrub(text)) == len(text)
+
+
+_PIECES = ["www.", "https:", "/", "u", "R", "a", "com", ".", "@", "555", "-", " ", "[link]", "<url>", "房"]
+
+
+@given(st.lists(st.sampled_from(_PIECES), max_size=8).map("".join))
+@settings(max_examples=2000)
+def test_a_text_is_scrubbed_alike_whatever_else_the_post_holds(text):
+    assert scrub(f"{text}\n\n@someone").startswith(scrub(text))
 
 
 @given(st.text("abs 1'.@/é😀\n房租。ভাড়าค่า", max_size=60))
