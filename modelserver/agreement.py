@@ -1,4 +1,4 @@
-"""Checks on the serving machine that int8 gives what float32 gives, and falls back if not."""
+"""Checks on the serving machine that the quick precision gives what float32 gives, and falls back if not."""
 
 import logging
 from contextlib import suppress
@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from modelserver.bundle import Bundle, Floats
-from modelserver.runtime import Runtime
+from modelserver.runtime import Device, Runtime
 from modelserver.tokens import Splitter
 
 _MOST_ERROR = 0.2  # Root mean square of the logits' difference, over that of the logits about their means.
@@ -21,33 +21,36 @@ _PROBES = (
 )
 
 
-def checked_runtime(bundle: Bundle, splitter: Splitter, threads: int | None, passed: Path | None) -> Runtime:
-    """The int8 runtime if it agrees with float32 here, and otherwise the float32 one.
+def checked_runtime(
+    bundle: Bundle, splitter: Splitter, threads: int | None, passed: Path | None, device: Device = "cpu"
+) -> Runtime:
+    """int8 on a CPU or float16 on a GPU, if that agrees with float32 on the CPU, and otherwise the latter.
 
-    A pass is remembered in the folder `passed`, under a hash of the int8 results themselves. So another
+    A pass is remembered in the folder `passed`, under a hash of the quick results themselves. So another
     CPU or another release of the runtime is checked afresh exactly if it computes anything differently.
     """
     probes = splitter.encode(_PROBES)
-    quantised = Runtime(bundle, "int8", threads)
-    logits = quantised.logits(probes)
+    quick = Runtime(bundle, "int8" if device == "cpu" else "float16", threads, device)
+    logits = quick.logits(probes)
     mark = passed and passed / f"{bundle.model_id}-{xxhash.xxh3_64_hexdigest(logits.tobytes())}"
     if mark and mark.exists():
-        return quantised
+        return quick
     exact = Runtime(bundle, "float32", threads)
     if not _agree(logits, exact.logits(probes)):
         logging.getLogger(__name__).warning(
-            "On this CPU, model %s disagrees between int8 and float32. Using float32, which is slower.",
+            "Model %s disagrees here between %s and float32. Using float32 on the CPU, which is slower.",
             bundle.model_id,
+            quick.precision,
         )
         return exact
     if mark:
         with suppress(OSError):  # With nowhere to write, the check is just made again next time.
             mark.parent.mkdir(exist_ok=True)
             mark.touch()
-    return quantised
+    return quick
 
 
-def _agree(quantised: Floats, exact: Floats) -> bool:
+def _agree(quick: Floats, exact: Floats) -> bool:
     """Compare logits, not spans: a few spans would flip on near ties, and miss a fault in the other heads."""
-    error, spread = np.linalg.norm(quantised - exact), np.linalg.norm(exact - exact.mean(axis=0))
+    error, spread = np.linalg.norm(quick - exact), np.linalg.norm(exact - exact.mean(axis=0))
     return bool(error <= _MOST_ERROR * spread)

@@ -1,4 +1,4 @@
-"""A bundle's encoder and heads as an ONNX graph, in int8 or in float32 from the same weights."""
+"""A bundle's encoder and heads as an ONNX graph, in int8 or in floats from the same weights."""
 
 from functools import cache
 from importlib.machinery import PathFinder
@@ -9,10 +9,10 @@ import numpy as np
 
 from modelserver.bundle import Bundle
 
-Precision = Literal["int8", "float32"]
+Precision = Literal["int8", "float16", "float32"]
 
 _FUSED = "com.microsoft"  # ONNX Runtime's own operators.
-_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}  # As ONNX numbers them.
+_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7, "float16": 10}  # As ONNX numbers them.
 
 
 def build(bundle: Bundle, precision: Precision) -> bytes:
@@ -27,7 +27,9 @@ def build(bundle: Bundle, precision: Precision) -> bytes:
         last = layer == bundle.architecture.layers - 1
         hidden = graph.layer(f"layers.{layer}", hidden, graph.input("rows", "rows") if last else None)
     weight, bias = (graph.constant(bundle.weights[f"heads.{part}"]) for part in ("weight", "bias"))
-    graph.node("Gemm", hidden, weight, bias, transB=1)
+    logits = graph.node("Gemm", hidden, weight, bias, transB=1)
+    if precision == "float16":
+        graph.node("Cast", logits, to=_TYPES["float32"])
     return graph.finish("logits")
 
 
@@ -49,6 +51,7 @@ class _Graph:
     def __init__(self, bundle: Bundle, precision: Precision) -> None:
         self.bundle = bundle
         self.precision = precision
+        self._floats = "float16" if precision == "float16" else "float32"
         operator_sets = [{"domain": "", "version": 17}, {"domain": _FUSED, "version": 1}]
         self._model = _schema().ModelProto(ir_version=9, opset_import=operator_sets, graph={"name": "tagger"})
         self._graph = self._model.graph
@@ -65,6 +68,8 @@ class _Graph:
 
     def constant(self, value: Any) -> str:
         array, name = np.asarray(value), f"constant{len(self._graph.initializer)}"
+        if array.dtype.kind == "f":
+            array = array.astype(self._floats, copy=False)
         self._graph.initializer.add(
             name=name, dims=array.shape, data_type=_TYPES[array.dtype.name], raw_data=array.tobytes()
         )
@@ -82,7 +87,7 @@ class _Graph:
         weights = self.bundle.weights
         words = self.node("Gather", self.constant(weights["words.weight"]), ids)
         scales = self.node("Gather", self.constant(weights["words.scale"][:, None]), ids)
-        words = self.node("Mul", self.node("Cast", words, to=_TYPES["float32"]), scales)
+        words = self.node("Mul", self.node("Cast", words, to=_TYPES[self._floats]), scales)
         length = self.node("Shape", ids, start=1)
         positions = self.node("Slice", self.constant(weights["positions"]), self.constant([0]), length)
         return self.add_and_norm("embedding_norm", words, positions)
@@ -113,7 +118,7 @@ class _Graph:
         """A linear map, with its outputs cut into `parts` tensors."""
         weights = self.bundle.weights
         biases = [self.constant(bias) for bias in np.split(weights[f"{name}.bias"], parts)]
-        if self.precision == "float32":
+        if self.precision != "int8":
             return [
                 self.node("Add", self.node("MatMul", inputs, self.constant(matrix.T)), bias)
                 for matrix, bias in zip(np.split(self.bundle.matrix(name), parts), biases, strict=True)

@@ -9,7 +9,7 @@ from modelserver.decoding import Decoder
 from modelserver.graph import Precision
 from modelserver.language import readable
 from modelserver.readings import Reading
-from modelserver.runtime import Runtime
+from modelserver.runtime import Device, Runtime
 
 _CHARACTERS_AT_ONCE = 500_000  # Bounds the memory of one call, however many long posts it is given.
 
@@ -25,20 +25,21 @@ class Tagger:
         precision: Precision | None = None,
         checks: Path | None = None,
         runtime: Runtime | None = None,
+        device: Device = "cpu",
     ) -> None:
         """Run inference on `threads` cores, by default all, or else on a given `runtime`.
 
-        With no `precision` given, it is int8 where that agrees with float32 on this machine. The folder
-        `checks` remembers that it did.
+        With no `precision` given, it is int8, or float16 on a GPU, where that agrees with float32 on this
+        machine. The folder `checks` remembers that it did.
         """
         self.card = bundle.card
         self.model_id = bundle.model_id
         self._splitter = bundle.splitter()
         self._decoder = Decoder(bundle.weights)
         self._runtime = runtime or (
-            Runtime(bundle, precision, threads)
+            Runtime(bundle, precision, threads, device)
             if precision
-            else checked_runtime(bundle, self._splitter, threads, checks)
+            else checked_runtime(bundle, self._splitter, threads, checks, device)
         )
         self.precision = self._runtime.precision
 

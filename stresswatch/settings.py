@@ -35,6 +35,7 @@ class Settings(BaseSettings):
     media_model: Path | None = None
     images: Path | None = None
     threads: int | None = Field(None, ge=1)
+    device: Literal["cpu", "cuda"] = "cpu"
     floor: int = Field(3, ge=3)
     false_alerts_per_year: float = Field(6, gt=0, le=365)
     clinical: bool = False
@@ -137,7 +138,7 @@ class Settings(BaseSettings):
         from modelserver.tagger import Tagger
 
         if not self.triton_url:
-            return Tagger(bundle, self.threads, checks=self.data / "int8-checks")
+            return Tagger(bundle, self.threads, checks=self.data / "int8-checks", device=self.device)
         with needing("stack"):
             from modelserver.triton_client import Triton, TritonRuntime
         server = Triton(self.triton_url, self.triton_timeout_seconds, self.triton_tls, self.triton_ca_file)

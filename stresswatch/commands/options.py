@@ -27,6 +27,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "media_model": {"metavar": "FOLDER", "help": "A cross-media model, which also reads images and counts."},
     "images": {"metavar": "FOLDER", "help": "Where the files that the posts name as `image` lie."},
     "threads": {"type": int, "help": "Cores for the model. [default: all]"},
+    "device": {"type": click.Choice(["cpu", "cuda"]), "help": "Where the model runs. [default: cpu]"},
     "floor": {"type": int, "help": "The fewest authors that an alert or a name may stand on. [default: 3]"},
     "false_alerts_per_year": {
         "type": float,

@@ -17,6 +17,7 @@ from stresswatch.settings import Settings
     "media_model",
     "images",
     "threads",
+    "device",
     "floor",
     "false_alerts_per_year",
     "clinical",

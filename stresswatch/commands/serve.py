@@ -28,7 +28,7 @@ port_option = click.option(
     multiple=True,
     help="Another name or address that browsers reach the console by. Needs the password too.",
 )
-@settings_options("model", "language_models", "threads", "floor", "trainer")
+@settings_options("model", "language_models", "threads", "device", "floor", "trainer")
 def command(port: int | None, host: str, names: tuple[str, ...], settings: Settings) -> None:
     """Serve the console: dashboards, alerts, labelling and the catalogue. It may run beside `run`."""
     from stresswatch.console import serve

@@ -14,7 +14,7 @@ from stresswatch.settings import Settings
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@settings_options("model", "language_models", "media_model", "images", "threads")
+@settings_options("model", "language_models", "media_model", "images", "threads", "device")
 @reading_options
 def command(files: tuple[str, ...], settings: Settings, read_options: ReadOptions) -> None:
     """Print one JSON line for each post, in input order, and store nothing.

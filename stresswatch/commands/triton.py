@@ -19,7 +19,7 @@ _LOOK_EVERY = 2.0  # Seconds.
 @click.command()
 @click.argument("repository", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--follow", is_flag=True, help="Keep running, and add each model that is promoted.")
-@click.option("--gpu", is_flag=True, help="Serve in float32 on each GPU, in place of int8 on the CPU.")
+@click.option("--gpu", is_flag=True, help="Serve in float16 on each GPU, in place of int8 on the CPU.")
 @click.option(
     "--instances",
     type=click.IntRange(1),
@@ -45,7 +45,7 @@ def command(repository: Path, follow: bool, gpu: bool, instances: int, settings:
             version = lineage.serving()
             if version.id != written:
                 for bundle in (*others, lineage.bundle(version)):
-                    precision = "float32" if gpu else Tagger(bundle, 1).precision
+                    precision = "float16" if gpu else Tagger(bundle, 1).precision
                     triton_repository.write(
                         repository, bundle, precision, instances, gpu=gpu, beside=len(others)
                     )

@@ -8,7 +8,14 @@ from stresswatch.settings import Settings
 
 @click.command()
 @settings_options(
-    "model", "language_models", "threads", "kafka_brokers", "kafka_topic", "metrics_host", "metrics_port"
+    "model",
+    "language_models",
+    "threads",
+    "device",
+    "kafka_brokers",
+    "kafka_topic",
+    "metrics_host",
+    "metrics_port",
 )
 def command(settings: Settings) -> None:
     """Read posts from the Kafka topic, store their stressors and deliver alerts, until stopped.

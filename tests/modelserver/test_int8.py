@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from modelserver import quantise
-from modelserver.runtime import Runtime
+from modelserver.errors import ModelError
+from modelserver.runtime import Runtime, import_onnxruntime
 from modelserver.tagger import Tagger
 
 
@@ -30,6 +31,20 @@ def test_int8_finds_the_spans_of_float32(fast, fast_bundle, posts):
     )
     assert fast.precision == "int8"
     assert len(quantised & exact) / len(quantised | exact) >= 0.9
+
+
+def test_the_float16_graph_of_a_gpu_gives_the_logits_of_float32(fast_bundle, posts):
+    encoded = fast_bundle.splitter().encode(posts)
+    half, exact = (Runtime(fast_bundle, precision).logits(encoded) for precision in ("float16", "float32"))
+    assert 0 < np.linalg.norm(half - exact) < 0.01 * np.linalg.norm(exact)
+
+
+def test_a_gpu_is_used_or_refused_and_never_quietly_replaced(fast_bundle):
+    if "CUDAExecutionProvider" in import_onnxruntime().get_available_providers():
+        assert Tagger(fast_bundle, device="cuda").precision == "float16"
+    else:
+        with pytest.raises(ModelError, match="onnxruntime-gpu"):
+            Tagger(fast_bundle, device="cuda")
 
 
 def test_the_shipped_weights_cannot_saturate(fast_bundle):
@@ -66,9 +81,9 @@ def test_a_passed_check_is_remembered(fast_bundle, tmp_path, monkeypatch):
     Tagger(fast_bundle, checks=tmp_path / "checks")
     opened = []
 
-    def watched(bundle, precision, threads):
+    def watched(bundle, precision, *rest):
         opened.append(precision)
-        return Runtime(bundle, precision, threads)
+        return Runtime(bundle, precision, *rest)
 
     monkeypatch.setattr("modelserver.agreement.Runtime", watched)
     assert Tagger(fast_bundle, checks=tmp_path / "checks").precision == "int8"
