@@ -10,6 +10,7 @@ from modelserver.bundle import Floats
 Tensors = dict[str, NDArray[Any]]
 
 _SMOOTHING = (0.0, 0.25, 0.5, 0.75)
+_USUAL = 0.9  # The share of channels that are given the same range.
 _TINY = 1e-8
 
 
@@ -36,7 +37,8 @@ def linear(matrix: Floats, bias: Floats, inputs: Inputs) -> Tensors:
     is the one with the least expected rounding error.
     """
     size = np.maximum(-inputs.low, inputs.high)
-    size = np.maximum(size, size.mean() / 10 + _TINY)  # A channel that was quiet may not stay so.
+    # Most feed-forward units fire on few words. One that was quiet in the sample needs room all the same.
+    size = np.maximum(size, np.quantile(size, _USUAL) + _TINY)
     gain, zero = min(
         (_levels(inputs, size**-power) for power in _SMOOTHING),
         key=lambda levels: _rounding_error(matrix, inputs, levels[0]),

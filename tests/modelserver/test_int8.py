@@ -66,6 +66,17 @@ def test_a_quantised_map_is_close_and_cannot_saturate(seed, outlier):
     assert largest_16_bit_sum(parts["weight"]) < 2**15
 
 
+def test_a_unit_that_was_quiet_in_the_sample_is_not_clipped_when_it_fires():
+    random = np.random.default_rng(0)
+    seen = random.exponential(size=(200, 64)).astype(np.float32)
+    seen[:, :48] /= 50
+    seen[:, -1] *= 10
+    matrix = random.normal(size=(8, 64)).astype(np.float32)
+    inputs = quantise.Inputs(seen.min(0), seen.max(0), seen.mean(0), seen.var(0))
+    parts = quantise.linear(matrix, np.zeros(8, np.float32), inputs)
+    assert (5 * parts["gain"][:48] + parts["zero"]).max() <= 255
+
+
 def test_a_model_that_is_wrong_in_int8_is_served_in_float32(fast_bundle, posts, tmp_path, caplog):
     # Only int8 uses the zero points, so this bundle is as if the CPU's integer kernels were at fault.
     zeros = {name: np.array(255, np.uint8) for name in fast_bundle.weights if name.endswith(".zero")}
