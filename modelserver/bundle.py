@@ -1,5 +1,6 @@
 """A model on disk: a folder with a card, a tokenizer and int8 weights. docs/serving.md gives the format."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -130,9 +131,12 @@ class Bundle:
 
 
 def require_free(folder: Path) -> None:
-    """Refuse to write over anything: stored readings name their model, so a bundle never changes."""
+    """Refuse a folder before any work is spent on it. Readings name their model, so none is overwritten."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ModelError(f"{folder} already exists, and a model is never overwritten. Name a new folder.")
+    nearest = next(parent for parent in folder.resolve().parents if parent.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise ModelError(f"{folder} cannot be made, as {nearest} is not a folder that you may write in.")
 
 
 @contextmanager

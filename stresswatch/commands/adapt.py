@@ -58,7 +58,6 @@ def command(
     require_training()
     parent = open_bundle(settings.model, settings.data)
     texts = unlabelled_texts(unlabelled) if unlabelled else _stored_texts(settings, parent.card.languages)
-    out.parent.mkdir(parents=True, exist_ok=True)
     click.echo(f"Adapting {parent.card.name} to {len(file.labels):,} labelled posts.", err=True)
 
     from trainer import adaptation, hardware
