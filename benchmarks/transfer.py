@@ -1,7 +1,7 @@
 """Cross-lingual transfer, measured.
 
-python benchmarks/transfer.py posts DATA [--encoder NAME] [--language sw] [--dev]
-python benchmarks/transfer.py spans DATA TRANSLATED [--source-posts N]
+python -m benchmarks.transfer posts DATA [--encoder NAME] [--language sw] [--dev]
+python -m benchmarks.transfer spans DATA TRANSLATED [--source-posts N]
 """
 
 import random
@@ -17,6 +17,7 @@ from modelserver.tagger import Tagger
 from trainer import evaluation, hardware
 from trainer.labelled import Labelled, fingerprint, read
 from trainer.transfer.building import Plan, from_source, frozen_encoder, typical_texts
+from trainer.transfer.encoders import resolve
 from trainer.transfer.inputs import Item, Posts, read_items
 from trainer.transfer.learner import Learner
 from trainer.transfer.probe import PostVectors, Probe
@@ -36,7 +37,7 @@ SEEDS = range(3)
 POOL = 500  # Of a target's training posts. The labels are drawn from them, and the rest are unlabelled.
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
-encoder_option = click.option("--encoder", default="FacebookAI/xlm-roberta-base")
+encoder_option = click.option("--encoder", help="As `transfer` takes it, and with its default.")
 source_option = click.option("--source-posts", type=int, help="Use a sample of each source. [default: all]")
 
 
@@ -53,7 +54,7 @@ def main() -> None:
 @click.option(
     "--dev", is_flag=True, help="Score 32 labels on the other training posts, and open no test set."
 )
-def posts(data: Path, encoder: str, source_posts: int | None, languages: list[str], dev: bool) -> None:
+def posts(data: Path, encoder: str | None, source_posts: int | None, languages: list[str], dev: bool) -> None:
     """Macro-F1 in int8, as mean ± standard deviation over three draws of the target labels."""
 
     def items(name: str, split: str, task: str) -> list[Item]:
@@ -64,7 +65,7 @@ def posts(data: Path, encoder: str, source_posts: int | None, languages: list[st
     texts = [
         [x.text for x in items(name, "train", SETS[code][0])] for code in languages for name in SETS[code][1:]
     ]
-    vectors = PostVectors(frozen_encoder(Plan("", encoder), typical_texts(*texts)))
+    vectors = PostVectors(frozen_encoder(Plan("", resolve(encoder, spans=False)), typical_texts(*texts)))
     _row("language", "method", "target labels", "target", "English")
     for code in languages:
         task, english, foreign = SETS[code]
@@ -104,7 +105,9 @@ def posts(data: Path, encoder: str, source_posts: int | None, languages: list[st
 @encoder_option
 @source_option
 @click.option("--out", type=click.Path(path_type=Path), help="Keep the last bundle here.")
-def spans(data: Path, translated: Path, encoder: str, source_posts: int | None, out: Path | None) -> None:
+def spans(
+    data: Path, translated: Path, encoder: str | None, source_posts: int | None, out: Path | None
+) -> None:
     """Word F1 in int8. TRANSLATED has a train.jsonl and a test.jsonl, with the ids of stressor_spans."""
     folder = data / "labelled" / "stressor_spans"
     source = read_items(folder / "past_train.jsonl", "spans")[0]
@@ -113,6 +116,7 @@ def spans(data: Path, translated: Path, encoder: str, source_posts: int | None, 
     ids = {post.id for post in test}
     originals = [post for post in read(folder / "past_test.jsonl") if post.id in ids]
     started = time.monotonic()
+    encoder = resolve(encoder, spans=True)
     learner = from_source(Plan("spans", encoder), Posts(source, pool))
     click.echo(f"Learning {len(source):,} source posts took {time.monotonic() - started:.0f} s.", err=True)
     restore = checkpoint(learner)

@@ -10,15 +10,11 @@ from stresswatch.commands.options import settings_options
 from stresswatch.extras import needing
 from stresswatch.post_files import unlabelled_texts
 from stresswatch.settings import Settings
+from trainer.transfer.encoders import ENCODERS, resolve
 from trainer.transfer.inputs import read_posts
 from trainer.transfer.tasks import TASKS
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_ENCODERS = {
-    "xlm-r": "FacebookAI/xlm-roberta-base",
-    "mbert": "google-bert/bert-base-multilingual-cased",
-    "small": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-}
 
 
 @click.command(
@@ -37,8 +33,8 @@ _ENCODERS = {
 @click.option("--language", metavar="CODE", help="The target's, such as sw. [default: detected]")
 @click.option(
     "--encoder",
-    default="xlm-r",
-    help=f"{', '.join(_ENCODERS)}, a name on the model hub, or a transferred bundle to add this task to.",
+    help=f"{', '.join(ENCODERS)}, a name on the model hub, or a transferred bundle to add this task to. "
+    "[default: xlm-r for spans, else xlm-r-large]",
 )
 @click.option("--layers", type=click.IntRange(1), help="Encoder layers to keep. [default: three quarters]")
 @click.option(
@@ -59,7 +55,7 @@ def command(
     auxiliary: tuple[Path, ...],
     out: Path,
     language: str | None,
-    encoder: str,
+    encoder: str | None,
     settings: Settings,
     **choices: Any,
 ) -> None:
@@ -76,12 +72,11 @@ def command(
         from trainer.transfer.building import Plan, build
 
     hardware.prepare(choices["device"], settings.threads)
-    out.parent.mkdir(parents=True, exist_ok=True)
     click.echo(
         f"Transferring {task} to {languages[0]}: {len(posts.source):,} source posts, and "
         f"{len(posts.target):,} labelled and {len(posts.unlabelled):,} unlabelled target posts.",
         err=True,
     )
-    plan = Plan(task, _ENCODERS.get(encoder.lower(), encoder), threads=settings.threads, **choices)
+    plan = Plan(task, resolve(encoder, spans=task == "spans"), threads=settings.threads, **choices)
     build(plan, posts, languages).save(out)
     click.echo(out)
