@@ -2,7 +2,8 @@
 
 import { call, complain, refresh } from "./console.js";
 
-const WORD = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]|[\p{L}\p{M}\p{N}_]+|\S/gu;
+const UNSPACED = ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar"].map((name) => `\\p{Script=${name}}`).join("");
+const WORD = new RegExp(`[${UNSPACED}]\\p{M}*|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}_])+|\\S`, "gu");
 const [labeller, view, progress, spoken] = ["labeller", "post", "progress", "spoken"].map((id) => document.getElementById(id));
 
 let waiting = [];
