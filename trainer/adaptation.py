@@ -1,15 +1,13 @@
 """Learning a few labelled posts while inheriting what the model knew: MISE's equations 5 to 8, and more."""
 
-import math
 import random
 from collections.abc import Collection, Iterator, Sequence, Set
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, kl_div
+from torch.nn.functional import kl_div
 from torch.nn.utils.rnn import pad_sequence
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import trange
@@ -22,21 +20,23 @@ from trainer.loop import synthetic
 from trainer.loop.variations import News, excerpts, opening
 from trainer.meta_episodes import span_loss
 from trainer.network import Network, Outputs, collate
+from trainer.word_shifts import word_shifts
 
 _Item = TypeVar("_Item")
 
 _PASSES = 3  # Over the labels, where they are so many that the recipe's steps do not reach,
 _MOST_STEPS = 400  # up to this.
 _MOST_HOSTS = 72
+_LOOSE_HOLD = 0.02  # On the heads of a post with a new word. A firm one keeps the word from being learnt.
 
 
 @dataclass(frozen=True)
 class Recipe:
     steps: int = 20
-    rate: float = 3e-5
+    rate: float = 1e-5
     """Of AdamW, for the encoder's layers, the tag head and the CRF."""
-    rate_depth: float = 4
-    """The layers that `rate` suits. A deeper encoder moves more at each step, and gets that much less."""
+    layers: int = 4
+    """How many of the top layers learn, or 0 for all. More would move the model further at each step."""
     inheritance: float = 0.2
     """The paper's lambda."""
     temperature: float = 5.0
@@ -44,24 +44,26 @@ class Recipe:
     support_posts: int = 4
     """This and the next three count the posts of one step."""
     unlabelled_posts: int = 6
-    variations: int = 6
+    variations: int = 9
     """Sentences that use a new wording, a third of them harmlessly."""
-    transplants: int = 10
+    transplants: int = 14
     """Parts of unlabelled posts, with a new wording in the place of a stressor that the parent finds."""
     kin: bool = True
     """Also learn the words that the unlabelled posts show to be other wordings of the new stressor."""
-    word_rate: float = 0.2
-    """For the embeddings of the new words, as a share of an embedding's usual size."""
+    word_rate: float = 0.4
+    """For the embedding of the word that the labels are most about, as a share of an embedding's size."""
     spare_new_words: bool = True
     """Inherit nothing about them: the parent's answer is the very thing to unlearn."""
     other_heads: float = 1.0
     """The weight of holding the categories and the post-level heads to the parent's answers."""
+    recentre: bool = True
+    """At the end, make it as ready as the parent to tag the other words of the unlabelled posts."""
 
 
 PAPER = Recipe(
     steps=10,
     rate=2e-5,
-    rate_depth=math.inf,
+    layers=0,
     dropout=True,
     support_posts=10,
     unlabelled_posts=15,
@@ -71,6 +73,7 @@ PAPER = Recipe(
     word_rate=0,
     spare_new_words=False,
     other_heads=0,
+    recentre=False,
 )
 RECIPES = {"default": Recipe(), "paper": PAPER}
 
@@ -101,8 +104,18 @@ class Heritage:
         tags = inheritance_loss(was.emissions, now.emissions, recipe.temperature) * held
         in_span = 1 - was.emissions.softmax(-1)[..., OUTSIDE]
         categories = inheritance_loss(was.categories, now.categories, 1) * held * in_span
-        others = categories.sum() + (now.post - was.post).square().sum()
+        hold = torch.tensor([1.0 if self._held[index].all() else _LOOSE_HOLD for index in chosen])
+        others = categories.sum() + hold @ (now.post - was.post).square().sum(1)
         return recipe.inheritance * tags.sum() + recipe.other_heads * others
+
+    @torch.no_grad()
+    def recentre(self, network: Network) -> None:
+        """Undo a leaning to tag more words, or fewer. Those near the threshold count most."""
+        answers = self._answers, fit.predict(network, self._posts)
+        tags = torch.stack([torch.cat([post.emissions for post in posts]) for posts in answers])
+        was, now = odds = tags.softmax(-1)[..., OUTSIDE].logit(1e-6)
+        doubt = (odds.sigmoid() * (-odds).sigmoid()).sum(0) * torch.cat(self._held)
+        network.emissions.bias[OUTSIDE] += (doubt @ (was - now)) / doubt.sum().clamp(min=1)
 
 
 def adapt(
@@ -116,7 +129,7 @@ def adapt(
     steps = max(recipe.steps, min(_PASSES * len(support) // recipe.support_posts, _MOST_STEPS))
     news = News(support, tuning.read(network, [post.text for post in support]))
     if recipe.kin:
-        news.add(kindred(network, news.words, list(map(opening, unlabelled))))
+        news.add(kindred(network, news.labelled, list(map(opening, unlabelled))))
     wanted = steps * recipe.unlabelled_posts if recipe.inheritance or recipe.other_heads else 0
     texts = sorted(map(opening, draw.sample(unlabelled, min(len(unlabelled), wanted))), key=len)
     heritage = Heritage(network, texts, news.words if recipe.spare_new_words else ())
@@ -124,12 +137,11 @@ def adapt(
     taught = _batches(support, recipe.support_posts, draw)
     inherited = _batches(range(len(texts)), recipe.unlabelled_posts, draw)
 
-    rate = recipe.rate * min(1, recipe.rate_depth / network.encoder.config.num_hidden_layers)
     network.requires_grad_(False)
-    learnt = nn.ModuleList([network.encoder.get_submodule("encoder"), network.emissions, network.crf])
-    with _word_shifts(network, news.words if recipe.word_rate else ()) as (shifts, size):
+    learnt = nn.ModuleList([*network.layers[-recipe.layers :], network.emissions, network.crf])
+    with word_shifts(network, news.shares() if recipe.word_rate else {}) as (shifts, size):
         groups = [
-            {"params": learnt.requires_grad_().parameters(), "lr": rate},
+            {"params": learnt.requires_grad_().parameters(), "lr": recipe.rate},
             {"params": [shifts], "lr": recipe.word_rate * size},
         ]
         optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
@@ -146,6 +158,8 @@ def adapt(
             taper.step()
             optimiser.zero_grad()
     network.eval().requires_grad_()
+    if recipe.recentre and texts:
+        heritage.recentre(network)
 
 
 def _hosts(network: Network, texts: Sequence[str], new: Set[str], draw: random.Random) -> list[Labelled]:
@@ -168,22 +182,3 @@ def _batches(items: Sequence[_Item], size: int, draw: random.Random) -> Iterator
     batches = [items[start : start + size] for start in range(0, len(items), size)]
     while batches:
         yield from draw.sample(batches, len(batches))
-
-
-@contextmanager
-def _word_shifts(network: Network, words: Collection[str]) -> Iterator[tuple[nn.Parameter, float]]:
-    """Trainable additions to the embeddings of these words' tokens alone, and an embedding's usual size.
-
-    They change no post that lacks those tokens, so they can learn fast. They are merged in at the end.
-    """
-    table = network.encoder.get_submodule("embeddings.word_embeddings")
-    weight = table.get_parameter("weight").detach()
-    forms = [space + form for word in words for form in (word, word.title()) for space in ("", " ")]
-    encodings = network.splitter.tokenizer.encode_batch(forms, add_special_tokens=False)
-    tokens = sorted({token for encoding in encodings for token in encoding.ids})
-    slots = torch.zeros(len(weight), dtype=torch.long)
-    slots[tokens] = torch.arange(1, len(tokens) + 1)
-    shifts = nn.Parameter(torch.zeros(len(tokens) + 1, weight.shape[1]), requires_grad=bool(tokens))
-    with table.register_forward_hook(lambda _, ids, rows: rows + embedding(slots[ids[0]], shifts, 0)):
-        yield shifts, float(weight[::16].std())
-    weight[tokens] += shifts.detach()[1:]

@@ -148,7 +148,7 @@ def _architecture(network: Network) -> Architecture:
             f"Start from one of {', '.join(_KINDS)}, with gelu or relu."
         )
     return Architecture(
-        layers=len(_layers(network)),
+        layers=len(network.layers),
         heads=config.num_attention_heads,
         activation=config.hidden_act,
         epsilon=config.layer_norm_eps,
@@ -162,13 +162,9 @@ def _embeddings(network: Network) -> list[Tensor]:
     return [network.encoder.get_parameter(f"embeddings.{kind}_embeddings.weight") for kind in kinds]
 
 
-def _layers(network: Network) -> list[nn.Module]:
-    return list(network.encoder.get_submodule("encoder.layer").children())
-
-
 def _linears(network: Network) -> Iterator[tuple[str, list[nn.Module]]]:
     """The maps that are served in int8, by their names in a bundle. Those that share an input are one."""
-    for index, layer in enumerate(_layers(network)):
+    for index, layer in enumerate(network.layers):
         for name, paths in _LINEARS.items():
             yield f"layers.{index}.{name}", [layer.get_submodule(path) for path in paths]
 
@@ -176,7 +172,7 @@ def _linears(network: Network) -> Iterator[tuple[str, list[nn.Module]]]:
 def _floats(network: Network) -> Iterator[tuple[str, list[nn.Module]]]:
     """The modules whose weight and bias stay in float32."""
     yield "embedding_norm", [network.encoder.get_submodule("embeddings.LayerNorm")]
-    for index, layer in enumerate(_layers(network)):
+    for index, layer in enumerate(network.layers):
         for name, path in _NORMS.items():
             yield f"layers.{index}.{name}", [layer.get_submodule(path)]
     yield "heads", [network.emissions, network.categories, network.post]

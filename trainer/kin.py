@@ -14,7 +14,7 @@ from trainer.network import Network
 
 _FEWEST_POSTS = 4
 _LEAST_SHARE = 0.01  # Of the posts. A word that is rarer than this has not taken hold.
-_LEAST_SUSPICION = 0.75  # Beside that of the labelled words.
+_LEAST_SUSPICION = 0.6  # Beside that of the labelled words.
 _MOST_WORDS = 12
 _POSTS_A_WORD = 16
 

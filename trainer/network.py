@@ -144,6 +144,10 @@ class Network(nn.Module):
         return self.post.weight.device
 
     @property
+    def layers(self) -> list[nn.Module]:
+        return list(self.encoder.get_submodule("encoder.layer").children())
+
+    @property
     def first_position(self) -> int:
         """RoBERTa counts positions from after its padding token's id, and BERT from 0."""
         return getattr(self.encoder.embeddings, "padding_idx", -1) + 1

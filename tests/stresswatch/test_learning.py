@@ -114,6 +114,26 @@ def test_adapt_writes_a_bundle_that_can_be_compared_and_promoted(tmp_path):
     assert bundle.card.parent in stresswatch("models", "rollback", *data).stdout
 
 
+def test_a_trainer_process_that_is_killed_leaves_the_model_serving_and_the_next_finishes(tmp_path):
+    data, file = ("--data", tmp_path / "data"), tmp_path / "labels.jsonl"
+    file.write_text(lines(map(labelled, NEWS[:12])))
+    with Store(data[1]) as store:
+        stresswatch("labels", "import", file, *data)
+        with subprocess.Popen([STRESSWATCH, "trainer", "--now", *data]) as trainer:
+            eventually(lambda: [one for one in training.pending(store) if one.state == "running"])
+            trainer.kill()
+        assert json.loads(stresswatch("tag", "-", *data, input=lines([post(0, PROBE)])).stdout)["spans"] == []
+        stresswatch("trainer", "--once", *data)
+        (request,) = training.list_requests(store)
+    assert (request.state, request.attempts) == ("promoted", 2)
+
+
+def test_a_folder_that_cannot_be_made_is_refused_before_training(tmp_path):
+    (file := tmp_path / "labels.jsonl").write_text(lines(map(labelled, NEWS[:10])))
+    done = stresswatch("adapt", file, "--out", file / "new", "--data", tmp_path / "data", check=False)
+    assert "is not a folder that you may write in" in done.stderr and "Adapting" not in done.stderr
+
+
 @pytest.mark.parametrize("command", [("adapt", "--out", "new"), ("labels", "import")])
 def test_bad_offsets_are_reported_before_anything_is_done(tmp_path, command):
     (tmp_path / "bad.jsonl").write_text(lines([labelled(NEWS[0]), labelled(NEWS[1]) | {"text": "Short"}]))

@@ -7,12 +7,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from modelserver.bioes import OUTSIDE
 from modelserver.bundle import SHIPPED, Bundle
-from modelserver.readings import Reading
+from modelserver.readings import Reading, Span
 from modelserver.tagger import Tagger
 from streams import synthetic as stream
 from trainer import export, fit, metrics
-from trainer.adaptation import PAPER, Recipe, adapt, inheritance_loss
+from trainer.adaptation import PAPER, Heritage, Recipe, adapt, inheritance_loss
 from trainer.kin import kindred
 from trainer.loop import candidate, gate, synthetic
 from trainer.loop.synthetic import marked
@@ -49,6 +50,17 @@ def test_inheritance_keeps_a_model_nearer_to_its_parent():
         )
         distances.append(inheritance_loss(before, emissions(network), 5).sum())
     assert distances[1] < distances[0] / 2
+
+
+@pytest.mark.parametrize("leaning", [-1.5, 1.5])
+def test_a_leaning_to_tag_more_or_less_is_undone(leaning):
+    network = export.to_network(Bundle.load(SHIPPED / "fast"))
+    heritage = Heritage(network, [post.text for post in synthetic.ordinary_posts()[:30]])
+    biases = network.emissions.bias.detach()
+    before = biases.tolist()
+    biases[OUTSIDE] += leaning
+    heritage.recentre(network)
+    assert biases.tolist() == pytest.approx(before, abs=0.01)
 
 
 def test_an_invented_word_is_learnt_as_a_stressor_and_not_as_a_word():
@@ -90,6 +102,23 @@ def test_a_new_stressors_other_wordings_are_found_and_a_new_pastime_is_not():
     texts += [stream.harmless("the blorpball", chooser) for _ in range(8)]
     assert kindred(network, {"snarfle"}, texts) == {"snarfle": 8, "quenvirus": 8}
     assert kindred(network, {"rent"}, texts) == {}
+
+
+def test_a_commonplace_word_is_learnt_once_the_labels_insist_on_it():
+    posts = [marked(line) for line in ("I get [no sleep]", "[sleep] is hard", "So little [sleep] again")]
+    assert [News(posts[:count], [Reading()] * count).words for count in (2, 3)] == [set(), {"sleep"}]
+
+
+def test_an_incidental_wording_is_learnt_more_slowly_than_the_one_that_recurs():
+    posts = [marked("the [snarfle] hurts"), marked("the [snarfle] and my [dentist]")]
+    assert News(posts, [Reading()] * 2).shares() == {"dentist": 0.25, "snarfle": 1}
+
+
+def test_kin_are_taught_even_where_the_model_was_sure_of_every_label():
+    news = News([marked("the [snarfle] hurts")], [Reading((Span(4, 11, "snarfle", "other", 0.99),))])
+    assert (news.labelled, news.words) == ({"snarfle"}, set())
+    news.add({"quenvirus": 8})
+    assert all("quenvirus" in post.text for post in news.variations(3, random.Random(0)))
 
 
 @given(st.lists(st.sampled_from(["some words ", "[rent] ", "[the long commute], ", "x" * 70]), max_size=12))

@@ -13,6 +13,7 @@ from trainer.loop import synthetic
 EXCERPT = 400  # Characters. A model reads little more at once.
 _MOST_EXCERPTS = 4
 _LONGEST_WORDING = 3
+_INSISTING_SPANS = 3
 _SURE = 0.8
 _CONTEXT = 50  # Characters on each side of a transplanted wording.
 
@@ -41,16 +42,32 @@ def excerpts(post: Labelled) -> list[Labelled]:
     return [part for part in parts if part.spans][:_MOST_EXCERPTS] or parts[:1]
 
 
+def _insisted_on(posts: Sequence[Labelled]) -> set[str]:
+    """The longer words that are in several spans, and seldom outside one. "Sleep" can be a stressor too."""
+    uses = Counter(word for post in posts for word in synthetic.words(post.text))
+    marked = Counter(
+        word
+        for post in posts
+        for x in post.spans or ()
+        for word in synthetic.words(post.text[x.start : x.end])
+    )
+    return {
+        word for word, n in marked.items() if len(word) > 3 and n >= max(_INSISTING_SPANS, uses[word] / 3)
+    }
+
+
 class News:
     """The short labelled wordings that a model is not yet sure of, and their words."""
 
     def __init__(self, posts: Sequence[Labelled], readings: Sequence[Reading]) -> None:
-        plain = synthetic.plain_words()
+        plain = synthetic.plain_words() - _insisted_on(posts)
         self._wordings = []
+        self.labelled = set[str]()  # The words of every span, new or not.
         for post, reading in zip(posts, readings, strict=True):
             sure = [span for span in reading.spans if span.score > _SURE]
             for span in post.spans or ():
                 words = synthetic.words(wording := post.text[span.start : span.end])
+                self.labelled.update(words)
                 known = any(found.start <= span.start and span.end <= found.end for found in sure)
                 if not known and len(words) <= _LONGEST_WORDING and not plain.issuperset(words):
                     self._wordings.append(wording)
@@ -63,10 +80,18 @@ class News:
 
     def add(self, kin: Mapping[str, int]) -> None:
         """Take in more words. Together they weigh as much as the labelled ones, the common ones more."""
-        share = sum(self._weights) / max(1, sum(uses**0.5 for uses in kin.values()))
+        share = max(1, sum(self._weights)) / max(1, sum(uses**0.5 for uses in kin.values()))
         self._wordings += kin
         self._weights += [share * uses**0.5 for uses in kin.values()]
         self.words |= set(kin)
+
+    def shares(self) -> dict[str, float]:
+        """How much the labels are about each new word, as a share of the most."""
+        weights = dict.fromkeys(sorted(self.words), 0.0)
+        for wording, weight in zip(self._wordings, self._weights, strict=True):
+            for word in self.words.intersection(synthetic.words(wording)):
+                weights[word] += weight
+        return {word: weight / max(weights.values()) for word, weight in weights.items()}
 
     def transplants(self, hosts: Sequence[Labelled], count: int, draw: random.Random) -> list[Labelled]:
         """Short parts of real posts, each with a new wording in the place of one of its stressors."""

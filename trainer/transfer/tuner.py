@@ -40,7 +40,7 @@ class Tuner:
         self._schedule = fit.Schedule(epochs, 2e-4, 512)
         self._seen: list[str] = []
         network.encoder.requires_grad_(False)
-        for layer in list(network.encoder.get_submodule("encoder.layer").children())[::-1][:tuned]:
+        for layer in network.layers[::-1][:tuned]:
             layer.requires_grad_()
         silence(network)
         if task == "spans":
