@@ -26,7 +26,6 @@ MEASUREMENTS = "measurements.safetensors"
 _RANGE_TOKENS = 12_000  # Enough to find the activations' ranges. More only widens them for rare values.
 _FEWEST_SPANS = 30  # To fit the calibration of span scores.
 _UNCALIBRATED = np.array([1, 0], np.float32)
-_KINDS = ("bert", "roberta", "xlm-roberta")
 _LINEARS = {
     "attend": ("attention.self.query", "attention.self.key", "attention.self.value"),
     "mix": ("attention.output.dense",),
@@ -142,11 +141,8 @@ def build_from_adapter(source: Path, out: Path) -> None:
 
 def _architecture(network: Network) -> Architecture:
     config = network.encoder.config
-    if config.model_type not in _KINDS or config.hidden_act not in ("gelu", "relu"):
-        raise ModelError(
-            f"A {config.model_type} encoder with {config.hidden_act} cannot be served. "
-            f"Start from one of {', '.join(_KINDS)}, with gelu or relu."
-        )
+    if config.hidden_act not in ("gelu", "relu"):
+        raise ModelError(f"An encoder with {config.hidden_act} cannot be served. Take one with gelu or relu.")
     return Architecture(
         layers=len(network.layers),
         heads=config.num_attention_heads,

@@ -4,9 +4,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import MPNetConfig
 
 from modelserver.bioes import LEGAL, LEGAL_END, LEGAL_START, TAGS, to_spans, to_tags
 from modelserver.bundle import SHIPPED, Bundle
+from modelserver.errors import ModelError
 from trainer import fit, tuning
 from trainer.export import to_network
 from trainer.labelled import Labelled, Mention
@@ -122,3 +124,9 @@ def test_tuning_finds_spans_that_a_shy_network_missed_and_silences_untaught_head
     (reading,) = tuning.read(network, [dev[0].text])
     assert [span.text for span in reading.spans] == ["exams"]
     assert (reading.stress, reading.wellness) == (None, ())
+
+
+def test_an_encoder_that_would_misread_packed_rows_is_refused_before_it_loads(tmp_path):
+    MPNetConfig().save_pretrained(tmp_path)
+    with pytest.raises(ModelError, match="is a mpnet model"):
+        Network.from_pretrained(str(tmp_path))

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from importlib.resources import files
 
 import torch
-from transformers import AutoConfig
 from transformers.utils import logging
 
 from modelserver.bundle import Bundle, Card
@@ -13,7 +12,6 @@ from modelserver.errors import ModelError
 from trainer import export
 from trainer.network import Network
 
-_KINDS = ("bert", "roberta", "xlm-roberta")
 _JOINED = 8  # Short posts that make one long enough to fill a window.
 
 
@@ -37,8 +35,6 @@ def loading(name: str) -> Iterator[None]:
 def quantised(name: str) -> Bundle:
     """The int8 ranges are measured on invented posts, so the bundle holds nothing of anyone's posts."""
     with loading(name), torch.random.fork_rng():
-        if (kind := AutoConfig.from_pretrained(name).model_type) not in _KINDS:
-            raise ModelError(f"{name} is a {kind} model. Give --encoder one of type {', '.join(_KINDS)}.")
         torch.manual_seed(0)  # The unused heads count towards the bundle's id.
         network = Network.from_pretrained(name)
     posts = (files("trainer.loop") / "ordinary_posts.txt").read_text("utf-8").splitlines()
