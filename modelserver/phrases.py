@@ -25,7 +25,7 @@ MAX_WORDS = 12
 FLOOR = 1e-7
 """Added to a probability before its logarithm is taken."""
 _BATCH = 512
-_LEAST_SHARE = 0.1  # Of the likeliest name's probability: a post chooses only among what a wording suggests.
+_LEAST_SHARE = 0.02  # Of the likeliest name's probability: a post chooses only among what a wording suggests.
 
 Floats = NDArray[np.float32]
 

@@ -21,7 +21,7 @@ from modelserver.scripts import UNSPACED
 from streams.english import STOP_WORDS
 from streams.words import scrub
 
-EDITION = 2
+EDITION = 3
 """Raise this with any change that moves wordings between entries. Counts are compared within one edition."""
 
 _ROWS = {
@@ -83,8 +83,10 @@ _MIN_CLAUSE_FIT = 0.4
 _MIN_WORD_FIT = 0.6
 _MIN_PAIR_FIT = 0.7
 _MIN_SURE_FIT = 0.8
+# Short of the highest bar, a wording also joins if it has less chance than this of fitting no name at all.
+_SURELY_BUILT_IN = 0.03
 _LEADING = ("a", "an", "the", "my", "our", "this")
-_SETTLED = 0.95  # A name this likely stands, whatever is said around it.
+_SETTLED = 0.99  # A name this likely stands, whatever is said around it.
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")  # One such sign can be a word.
 
@@ -194,7 +196,7 @@ class Namer:
             trials.items(), fits, fits[:, :-1].argmax(axis=1).tolist(), strengths, strict=True
         ):
             exact = self._exact.get(tuple(x.spelling for x in read[wording] if x.spelling not in _LEADING))
-            if exact or strength >= needed:
+            if exact or strength >= needed or (needed < _MIN_SURE_FIT and fit[-1] < _SURELY_BUILT_IN):
                 doubt = None if exact or fit[best] >= _SETTLED else fit
                 verdicts[wording] = _Verdict(exact or self._built_in[best], doubt)
         return {wording: verdicts.get(wording) or _Verdict(_found(words)) for wording, words in read.items()}

@@ -11,6 +11,8 @@ from modelserver.errors import ModelError
 from trainer.labelled import Labelled, fingerprint, read
 
 SPANS_TRAIN = ("stressor_spans/past_train", "stressor_spans/later")
+SPANS_MORE = "stressor_spans/more"
+"""Training posts too, where the folder has them."""
 SPANS_DEV = "stressor_spans/past_dev"
 SPANS_TEST = ("stressor_spans/past_test", "stressor_spans/2020")
 PUBLIC = ("mise", "dreaddit", "depseverity", "multiwd", "sdcnl", "sad")
@@ -51,7 +53,7 @@ def load(folder: Path, before: str | None = None, hold_out: Collection[str] = ()
     sources = {post.id: post for post in streams + others}
     train, dev, test = (
         [_placed(post, sources) for name in names for post in labelled_set(folder, name)]
-        for names in (SPANS_TRAIN, (SPANS_DEV,), SPANS_TEST)
+        for names in (training_sets(folder), (SPANS_DEV,), SPANS_TEST)
     )
     if unknown := set(hold_out) - {post.community for post in train}:
         raise ModelError(f"No labelled post is from {', '.join(sorted(unknown))}. Check the spelling.")
@@ -74,6 +76,12 @@ def load(folder: Path, before: str | None = None, hold_out: Collection[str] = ()
         dev=dev + [post for post in others if post in for_dev],
         unlabelled=[Labelled(post.text[:_LONGEST]) for post in usable(streams) if post not in for_dev],
         held_out=held_out,
+    )
+
+
+def training_sets(folder: Path) -> tuple[str, ...]:
+    return (
+        (*SPANS_TRAIN, SPANS_MORE) if (folder / "labelled" / f"{SPANS_MORE}.jsonl").exists() else SPANS_TRAIN
     )
 
 

@@ -12,9 +12,8 @@ from typing import NamedTuple
 from backports import zstd
 from tokenizers import Tokenizer
 
-from modelserver.errors import ModelError
 from modelserver.lexicon import Lexicon, slips, split
-from trainer import labelled
+from trainer import corpus
 from trainer.phrase_wordings import read_written
 
 CUT_OFF = "2020"
@@ -56,21 +55,15 @@ class Lessons:
         return self.written + [(span.phrase, span.name) for span in self.spans]
 
 
-def read_split(data: Path, name: str) -> list[labelled.Labelled]:
-    """The labelled posts of one file of the stressor spans."""
-    path = data / "labelled" / "stressor_spans" / f"{name}.jsonl"
-    if not path.is_file():
-        raise ModelError(f"{path} is missing. Give the data folder, which holds labelled/ and streams/.")
-    return labelled.read(path)
-
-
 def read_lessons(data: Path, rng: random.Random) -> Lessons:
-    """The labelled training spans, and the wordings written for this purpose."""
+    """The labelled training spans from before the cut-off, and the wordings written for this purpose."""
     written = read_written(rng)
     index = {name: position for position, name in enumerate(written.names)}
     spans = [
         Example(post.text, span.start, span.end, index.get(span.name or "", len(index)))
-        for post in read_split(data, "past_train")
+        for name in corpus.training_sets(data)
+        for post in corpus.labelled_set(data, name)
+        if (post.time or "") < CUT_OFF
         for span in post.spans or ()
     ]
     return Lessons(
@@ -86,8 +79,8 @@ def read_posts(data: Path) -> Iterator[tuple[str, str]]:
     """The author and text of each stream post from before the cut-off, less those held out for scoring."""
     held_out = {
         str(post.id).partition("-")[2]
-        for name in ("past_dev", "past_test")
-        for post in read_split(data, name)
+        for name in (corpus.SPANS_DEV, *corpus.SPANS_TEST)
+        for post in corpus.labelled_set(data, name)
     }
     for stream in STREAMS:
         with zstd.open(data / "streams" / stream / "posts.jsonl.zst", "rt", encoding="utf-8") as lines:

@@ -43,9 +43,8 @@ from trainer.phrase_networks import Chooser, Classifier, batches
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 VOCABULARIES = (ENCODER, "FacebookAI/roberta-base")
 DIMENSIONS = 128
-FOLDS = 4
-SPAN_WEIGHT = 3
-"""A labelled span counts as this many written wordings."""
+FOLDS = 2
+MOST_FOUND = 100_000
 PAIRS = 4000
 NEAR = 0.6
 """An untaught noun whose cosine to every one-word wording is below this belongs to none of the names."""
@@ -115,7 +114,7 @@ def learn(
     for fold in range(FOLDS + 1):
         classifier = Classifier(table, none + 1)
         kept = [lesson for lesson, own in zip(labelled, folds, strict=True) if own != fold]
-        classifier.learn(written + kept * SPAN_WEIGHT, rng)
+        classifier.learn(written + kept, rng)
         left_out = [at for at, own in enumerate(folds) if own == fold]
         unseen[left_out] = classifier.classify([labelled[at][0] for at in left_out])
 
@@ -185,6 +184,7 @@ def build(data: Path, folder: Path) -> None:
     table = principal_components(encode(lexicon.words), lexicon.familiar)
     texts = [text for _, text in posts]
     found, nouns = find_examples(texts, lessons, rng), find_nouns(texts)
+    found = rng.sample(found, min(len(found), MOST_FOUND))
     write(folder, lexicon, lessons, find_verbs(texts), *learn(table, lexicon, lessons, found, nouns, rng))
 
 

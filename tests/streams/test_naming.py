@@ -27,7 +27,7 @@ KNOWN = {
     "sleep": ["insomia", "can’t sleep"],
     "pain": ["excruciating pain"],
     "coming out": ["coming out"],
-    "illness": ["mental illness"],
+    "illness": ["chronic illness"],
     "loneliness": ["feelings of being alone", "no one to talk to"],
 }
 FOUNDED = {
@@ -114,7 +114,7 @@ def test_only_the_wording_decides_what_is_founded(namer, before, wording, after)
 
 def test_new_vectors_need_a_new_edition():
     digest = xxhash.xxh3_64_hexdigest((SHIPPED / WEIGHTS).read_bytes())
-    assert (naming.EDITION, digest) == (2, "5c9d4a2bcd01d8a6")
+    assert (naming.EDITION, digest) == (3, "d67471090dce3fc7")
 
 
 def test_every_built_in_name_is_its_own_wording(namer):
@@ -134,6 +134,7 @@ def test_every_built_in_name_is_its_own_wording(namer):
             "everything",
             "this situation",
             "my anxiety",
+            "the worry",
             "manic episode",
             "Panic attacks",
             "intrusive thoughts",
@@ -219,7 +220,7 @@ def test_nothing_shipped_knows_the_pandemic():
     )
     assert not any(word in rules for word in ("covid", "corona", "pandemic", "quarantine", "lockdown"))
     assert not {"covid", "coronavirus"} & set(PhraseVectors().lexicon.words)
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 5_400_000
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 5_500_000
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,10 @@ def data(tmp_path):
     spans.mkdir(parents=True)
     train = {"id": "s-1", "text": "rent for Quillon", "spans": [{"start": 0, "end": 16, "name": "rent"}]}
     (spans / "past_train.jsonl").write_text(lines([train]))
+    late = {"time": "2020-01-01", "text": "zorblat", "spans": [{"start": 0, "end": 7, "name": "rent"}]}
+    (spans / "more.jsonl").write_text(lines([train | {"id": "s-2", "text": "rent for a month"}, late]))
+    for name in ("later", "2020"):
+        (spans / f"{name}.jsonl").write_text(lines([late] * 3))
     for name in ("dev", "test"):
         (spans / f"past_{name}.jsonl").write_text(lines([{"id": f"s-{name}", "text": "", "spans": []}]))
     posts = [(str(n), "2019-12-31", f"writer{n}", "overdue rent, a hurricane, a gazebo") for n in range(8)]
@@ -56,6 +60,7 @@ def test_only_shared_words_from_before_the_cut_off_are_learnt(data):
     pretrained = Tokenizer(WordLevel({"Ġthe": 0, "ĠFerry": 1, "ible": 2}, "Ġthe"))
     lexicon = build_lexicon(posts, lessons, [pretrained])
     assert tuple(lessons.names) == BUILT_IN
+    assert [span.text for span in lessons.spans] == ["rent for Quillon", "rent for a month"]
     assert not any("held out" in text for _, text in posts)
     assert not {"zorblat", "flimbo", "quillon", "ible"} & set(lexicon.words)
     assert lexicon.rows["gazebo"] < lexicon.familiar <= min(lexicon.rows["hurricane"], lexicon.rows["ferry"])
@@ -96,7 +101,7 @@ def test_the_served_networks_agree_with_the_trained_ones(tmp_path):
     assert served.classify(phrases).argmax(axis=1).tolist() == [0, 1, 2, 2]
     np.testing.assert_allclose(served.classify(phrases), classifier.classify(phrases), atol=0.02)
     assert served.choose(doubts[:2].numpy(), around[:2].tolist()) == [0, 1]
-    assert served.choose(np.array([[0.02, 0.9, 0.08], [0.9, 0.02, 0.08]]), around[:2].tolist()) == [1, 0]
+    assert served.choose(np.array([[0.01, 0.9, 0.09], [0.9, 0.01, 0.09]]), around[:2].tolist()) == [1, 0]
     around, doubts = torch.randint(-1, 4, (200, around.shape[1])), torch.rand(200, 3).mul(2).softmax(1)
     trained = chooser(doubts, around)[:, :-1].argmax(1).numpy()
     assert np.mean(served.choose(doubts.numpy(), around.tolist()) == trained) > 0.98
