@@ -1,9 +1,10 @@
-"""Text to words, tokens and overlapping windows, the same in training and in serving."""
+"""Text to words, tokens and windows, the same in training and in serving."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from modelserver.scripts import MARKS, SIGN, UNSPACED
 Ints = NDArray[np.int64]
 
 _WORD = re.compile(rf"(?:[^\W{UNSPACED}]+|[{MARKS}]+)+|{SIGN}|[^\w\s]+")  # Each unspaced sign is a word.
+_STOP = re.compile(r"[.!?…।][\"'”’)]?(?=\s)|[。！？\n]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -68,21 +70,34 @@ class Splitter:
     def _encode(self, text: str, ids: list[int], offsets: list[tuple[int, int]]) -> Encoded:
         words = _pairs([match.span() for match in _WORD.finditer(text)] if ids else [])
         # Only the ends of tokens are used: tokenizers disagree on whether a token starts at its space.
-        first_token = np.searchsorted(_pairs(offsets)[:-1, 1], words[:, 0], side="right")
-        return Encoded(words, first_token, self._windows(ids) if len(words) else ())
+        ends = _pairs(offsets)[:-1, 1]
+        first_token = ends.searchsorted(words[:, 0], side="right")
+        stops = [match.end() for match in _STOP.finditer(text)] if len(ids) > self.window - 2 else []
+        sentences = ends.searchsorted(stops, side="right").tolist()
+        return Encoded(words, first_token, tuple(self._windows(ids, sentences)) if len(words) else ())
 
-    def _windows(self, ids: list[int]) -> tuple[Window, ...]:
-        """Cut into the fewest windows, of equal length, each answering up to the middle of an overlap."""
-        stride = len(ids) - self.overlap
-        count = max(1, -(-stride // (self.window - 2 - self.overlap)))
-        before = self.overlap // 2
-        edges = [0, *(before + stride * i // count for i in range(1, count)), len(ids)]
-        windows = []
-        for start, end in pairwise(edges):
-            first = max(0, start - before)
-            tokens = [self._open, *ids[first : end + self.overlap - before], self._close]
-            windows.append(Window(np.array(tokens, np.int64), slice(1 + start - first, 1 + end - first)))
-        return tuple(windows)
+    def _windows(self, ids: list[int], sentences: list[int]) -> Iterator[Window]:
+        """Cut into windows of like length, at the tokens that start `sentences`.
+
+        Where none is near, two windows overlap, and each answers up to the middle of what they share.
+        """
+        room, overlap = self.window - 2, self.overlap
+        first = start = 0  # The first token that the window reads, and the first that it answers for.
+        while start < len(ids):
+            stride = len(ids) - first - overlap
+            count = -(-stride // (room - overlap))
+            if count <= 1:
+                stop = end = following = len(ids)
+            else:
+                aim = first + overlap - (-stride // count)
+                near = slice(bisect(sentences, start + room // 3), bisect(sentences, first + room))
+                if sentences[near]:
+                    stop = end = following = min(sentences[near], key=lambda at: abs(at - aim))
+                else:
+                    stop, end, following = aim, aim - overlap + overlap // 2, aim - overlap
+            tokens = np.array([self._open, *ids[first:stop], self._close], np.int64)
+            yield Window(tokens, slice(1 + start - first, 1 + end - first))
+            first, start = following, end
 
 
 def _pairs(pairs: list[tuple[int, int]]) -> Ints:

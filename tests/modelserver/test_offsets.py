@@ -88,6 +88,18 @@ def test_windows_keep_every_token_once_and_with_context(tokenizer, words, window
     assert all(each.keep.start - 1 == overlap // 2 for each in post.windows[1:])
 
 
+@given(lengths=st.lists(st.integers(1, 60), min_size=1), overlap=st.integers(0, 5))
+def test_windows_end_with_sentences_where_those_are_short(tokenizer, lengths, overlap):
+    text = " ".join("rent " * (length - 1) + "due." for length in lengths)
+    (post,) = Splitter(tokenizer, 32, overlap).encode([text])
+    kept = np.concatenate([each.ids[each.keep] for each in post.windows])
+    assert kept.tolist() == tokenizer.encode(text, add_special_tokens=False).ids
+    assert max(len(each.ids) for each in post.windows) <= 32
+    if max(lengths) < 20:
+        assert {each.ids[-2] for each in post.windows} == {tokenizer.token_to_id(".")}
+        assert sum(len(each.ids) - 2 for each in post.windows) == len(kept)
+
+
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 3))))
 def test_spans_survive_tags_even_side_by_side(gaps_and_lengths):
     spans, count = [], 0
