@@ -35,9 +35,9 @@ def language_bundles(settings: Settings) -> list[Bundle]:
     return [open_bundle(str(folder), settings.data) for folder in settings.language_models]
 
 
-def local_tagger(settings: Settings, store: Store | None) -> Router:
-    """The models that serve now, run in this process even where the stream uses Triton."""
-    bundles = [serving_bundle(settings, store), *language_bundles(settings)]
+def local_tagger(settings: Settings, serving: Bundle) -> Router:
+    """With the other languages' models, and run in this process even where the stream uses Triton."""
+    bundles = [serving, *language_bundles(settings)]
     main, *others = map(settings.model_copy(update={"triton_url": None}).open_tagger, bundles)
     return Router(main, others)
 

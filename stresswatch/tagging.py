@@ -12,7 +12,7 @@ from streams.naming import Namer
 from streams.reading import mentions
 from streams.sources import Record
 from stresswatch.media import configured_lines
-from stresswatch.serving import local_tagger
+from stresswatch.serving import local_tagger, serving_bundle
 from stresswatch.settings import Settings
 from warehouse.catalogue import Catalogue
 from warehouse.records import Post, Reject
@@ -51,11 +51,12 @@ class Lines:
         self._splits: dict[int, int] = {}
         self._names: dict[int, str] = {}
         with settings.open_store() if settings.has_store() else nullcontext() as store:
-            self._tagger = local_tagger(settings, store)
+            bundle = serving_bundle(settings, store)
             if store:
                 catalogue = Catalogue(store)
                 self._splits = Catalogue.read_splits(store)
                 self._names = {key: catalogue.entries[catalogue.head(key)].name for key in catalogue.entries}
+        self._tagger = local_tagger(settings, bundle)
 
     def prepare(self, posts: list[Post]) -> Callable[[], list[Line]]:
         """Takes the batches in order, and gives work that any thread may do."""

@@ -65,7 +65,7 @@ def command(
     """
     from streams.backtest import plantings, report
     from streams.backtest.trial import Trial
-    from stresswatch.serving import local_tagger
+    from stresswatch.serving import local_tagger, serving_bundle
 
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise click.BadParameter(
@@ -73,7 +73,8 @@ def command(
         )
     chooser = random.Random(seed)
     with settings.open_store(create=False) as store:
-        trial = Trial(store, local_tagger(settings, store), settings.sensitivity())
+        tagger = local_tagger(settings, serving_bundle(settings, store))
+        trial = Trial(store, tagger, settings.sensitivity())
         planned = list(
             plantings.plan(plant, trial.starts, sizes or plantings.SIZES, shapes or plantings.SHAPES, chooser)
         )
