@@ -87,6 +87,19 @@ def test_good_labels_are_promoted_once_and_the_reason_is_recorded(store, worker)
     assert worker.lineage.serving() == serving
 
 
+def test_a_release_with_new_weights_keeps_the_promoted_model_and_rolls_back_to_its_own(
+    store, worker, tmp_path
+):
+    label(store, LINES[:12])
+    promoted, old = train(worker).model, Bundle.load(SHIPPED / "fast")
+    new = dataclasses.replace(old, weights={**old.weights, "heads.bias": old.weights["heads.bias"] + 0.1})
+
+    upgraded = Lineage.of(store, "fast", new, tmp_path / "data", JULY)
+
+    assert upgraded.bundle(upgraded.serving()).model_id == promoted
+    assert models.roll_back(store, "fast", JULY).id == new.model_id != old.model_id
+
+
 def test_a_model_is_not_taught_on_posts_in_a_language_that_it_does_not_read(store, worker):
     swahili = [
         f"Nina wasiwasi sana kuhusu [kodi] ya nyumba kwa sababu sina pesa siku {n}." for n in range(12)
