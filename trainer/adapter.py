@@ -16,26 +16,35 @@ def attach(network: Network, rank: int) -> None:
     """Freeze the encoder, and put a trainable adapter beside each of its linear maps."""
     config = LoraConfig(r=rank, lora_alpha=rank, target_modules=["query", "key", "value", "dense"])
     inject_adapter_in_model(config, network.encoder)
+    for module in network.modules():
+        if isinstance(module, LoraLayer):
+            module.cast_input_dtype_enabled = False  # Mixed precision would only cast it back.
 
 
-def save(network: Network, base: str, folder: Path) -> None:
-    """Write the adapter, in half precision, and the heads. `base` names the encoder that they go on."""
+def save(network: Network, folder: Path) -> None:
+    """Write the adapter, in half precision, the heads, and the name of the encoder that they go on."""
     learnt = {
         name: parameter.detach().half() if "lora_" in name else parameter.detach()
         for name, parameter in network.named_parameters()
-        if parameter.requires_grad
+        if "lora_" in name or not name.startswith("encoder.")
     }
     folder.mkdir(parents=True, exist_ok=True)
-    save_file(learnt, folder / FILE, {"base": base})
+    save_file(learnt, folder / FILE, {"base": network.encoder.name_or_path})
 
 
-def load(folder: Path) -> Network:
-    """The base encoder, downloaded if need be, with the folder's adapter merged in: a plain network."""
+def resume(folder: Path) -> Network:
+    """The base encoder, downloaded if need be, with the folder's adapter attached, to train on."""
     with safe_open(folder / FILE, "pt") as file:
         network = Network.from_pretrained(file.metadata()["base"])
     learnt = load_file(folder / FILE)
     attach(network, next(len(tensor) for name, tensor in learnt.items() if "lora_A" in name))
     network.load_state_dict(network.state_dict() | learnt)
+    return network
+
+
+def load(folder: Path) -> Network:
+    """The base encoder with the folder's adapter merged in: a plain network."""
+    network = resume(folder)
     for name, module in list(network.named_modules()):
         if isinstance(module, LoraLayer):
             module.merge()

@@ -171,9 +171,11 @@ def soft_targets(outputs: Sequence[Outputs]) -> tuple[NDArray[np.float16], NDArr
 
 @contextmanager
 def _half_precision(network: Network) -> Iterator[None]:
-    """Mixed precision on a GPU, without cuDNN's attention, which plans anew for each shape of batch."""
-    mixed = network.device.type == "cuda" and network.encoder.dtype == torch.float32
-    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    """Mixed precision, without cuDNN's attention, which plans anew for each shape of batch."""
+    mixed = network.encoder.dtype == torch.float32 if network.device.type == "cuda" else network.mixed
+    fused = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION]
+    slow = mixed and network.device.type == "cpu" and network.training  # Their gradients, that is.
+    kernels = [SDPBackend.MATH] if slow else [*fused, SDPBackend.MATH]
     with torch.autocast(network.device.type, torch.bfloat16, enabled=mixed), sdpa_kernel(kernels):
         yield
 

@@ -11,4 +11,5 @@ def prepare(device: str = "cpu", threads: int | None = None) -> None:
         raise ModelError("torch finds no CUDA device. Install a CUDA build of torch, or give --device cpu.")
     if threads:
         torch.set_num_threads(threads)
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)  # It holds for a CPU too.
     logging.set_verbosity_error()  # It reports every pretraining head that an encoder leaves behind.

@@ -15,6 +15,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
 from transformers.pytorch_utils import prune_linear_layer
 
 from modelserver.bioes import LEGAL, LEGAL_END, LEGAL_START, TAGS
+from modelserver.errors import ModelError
 from modelserver.heads import POST_WIDTH
 from modelserver.readings import CATEGORIES
 from modelserver.tokens import Encoded, Splitter
@@ -22,6 +23,7 @@ from modelserver.tokens import Encoded, Splitter
 WINDOW = 128  # Labelled posts are about this long, so it is as much context as a model learns to use.
 OVERLAP = 16
 _ILLEGAL = -1e4
+_KINDS = ("bert", "roberta", "xlm-roberta")  # Others cannot be served, and some misread packed rows.
 
 
 class Batch(NamedTuple):
@@ -92,6 +94,8 @@ class Network(nn.Module):
     def __init__(self, encoder: PreTrainedModel, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.encoder = encoder
+        self.mixed = False
+        """Whether to compute in bfloat16 on a CPU too."""
         self.splitter = Splitter(tokenizer, WINDOW, OVERLAP)
         width = encoder.config.hidden_size
         self.emissions = nn.Linear(width, len(TAGS))
@@ -110,6 +114,8 @@ class Network(nn.Module):
         To make it smaller, keep only its first `layers` layers, and in each the `inner` feed-forward
         units with the largest weights.
         """
+        if (kind := AutoConfig.from_pretrained(name).model_type) not in _KINDS:
+            raise ModelError(f"{name} is a {kind} model. Take an encoder of type {', '.join(_KINDS)}.")
         encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
         encoder.pooler = None
         if layers is not None:

@@ -1,5 +1,6 @@
 """How the shipped models are made: teachers learn the labels, then read the streams for the students."""
 
+import random
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,9 @@ import msgspec
 import numpy as np
 import torch
 
-from trainer import adapter, fit, tuning
+from modelserver.bundle import Bundle
+from modelserver.errors import ModelError
+from trainer import adapter, export, fit, tuning
 from trainer.augment import Augmenter
 from trainer.corpus import Corpus
 from trainer.fit import Schedule, Targets
@@ -15,6 +18,7 @@ from trainer.labelled import Labelled
 from trainer.network import Network
 
 _Count = Annotated[int, msgspec.Meta(gt=0)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,6 +29,15 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     inner: _Count | None = None
     rank: _Count | None = None
     """Train only an adapter of this rank."""
+    start: str | None = None
+    """The folder of a finished model to go on from. It keeps its own size, and its adapter if it has one."""
+    keep: _Share = 0
+    """How far to move the weights back towards where they began, at the end."""
+    frozen: Annotated[int, msgspec.Meta(ge=0)] = 0
+    """So many of the lowest layers stay as they are, and then the embeddings too."""
+    dropout: bool = True
+    varied: _Share = 0.5
+    """The share of the posts with span labels that are learnt in a variation too."""
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -46,11 +59,12 @@ def changed_recipe(changes: dict[str, Any]) -> Recipe:
     return msgspec.convert(merged(msgspec.to_builtins(Recipe()), changes), Recipe)
 
 
-def labelled_posts(corpus: Corpus, seed: int) -> list[Labelled]:
-    """The training posts, variations of half of those with span labels, and synthetic sentences."""
+def labelled_posts(corpus: Corpus, model: Model, seed: int) -> list[Labelled]:
+    """The training posts, variations of some of those with span labels, and synthetic sentences."""
     augmenter = Augmenter(corpus.train, seed)
     with_spans = [post for post in corpus.train if post.spans is not None]
-    varied = [augmenter.vary(post) for post in with_spans[seed % 2 :: 2]]
+    chosen = random.Random(seed).sample(with_spans, round(model.varied * len(with_spans)))
+    varied = list(map(augmenter.vary, chosen))
     return corpus.train + varied + [augmenter.synthetic() for _ in range(len(with_spans) // 8)]
 
 
@@ -68,7 +82,7 @@ def train_teacher(corpus: Corpus, model: Model, seed: int, device: str) -> Netwo
     """A teacher has no use for the CRF: its students learn from the chances of each word's tags."""
     network = _start(model, seed, device)
     network.encoder.embeddings.requires_grad_(False)
-    course = fit.label_lessons(network, labelled_posts(corpus, seed), model.schedule.tokens, crf=False)
+    course = fit.label_lessons(network, labelled_posts(corpus, model, seed), model.schedule.tokens, crf=False)
     fit.fit(network, course, model.schedule, f"teacher {seed + 1}", seed)
     return network
 
@@ -87,7 +101,7 @@ def train_student(corpus: Corpus, model: Model, answers: list[Path], title: str,
     """Train on the teachers' mean answers and on the labels together, then choose the thresholds."""
     network = _start(model, 0, device)
     tokens = model.schedule.tokens
-    posts = labelled_posts(corpus, seed=100)
+    posts = labelled_posts(corpus, model, seed=100)
     course = fit.label_lessons(network, [post for post in posts if post.spans is not None], tokens, crf=True)
     course += fit.label_lessons(network, [post for post in posts if post.spans is None], tokens, crf=False)
     if answers:
@@ -95,16 +109,33 @@ def train_student(corpus: Corpus, model: Model, answers: list[Path], title: str,
         words, heads = (_mean(answers, name) for name in ("words", "post"))
         edges = np.cumsum([len(post.words) for post in encoded])[:-1]
         course += fit.lessons(encoded, list(map(Targets, np.split(words, edges), heads)), tokens)
+    begun = [(x.detach(), x.detach().clone()) for x in network.parameters() if x.requires_grad]
     fit.fit(network, course, model.schedule, title)
+    for now, before in begun:
+        now.lerp_(before, model.keep)
     tuning.tune(network, corpus.train, corpus.dev)
     return network
 
 
 def _start(model: Model, seed: int, device: str) -> Network:
     torch.manual_seed(seed)
-    network = Network.from_pretrained(model.encoder, model.layers, model.inner)
-    if model.rank is not None:
-        adapter.attach(network, model.rank)
+    if model.start is None:
+        network = Network.from_pretrained(model.encoder, model.layers, model.inner)
+        if model.rank is not None:
+            adapter.attach(network, model.rank)
+    elif Path(model.start, adapter.FILE).is_file() != (model.rank is not None):
+        raise ModelError(f"{model.start} is not of this model's kind: only one of them is an adapter.")
+    elif model.rank is not None:
+        network = adapter.resume(Path(model.start))
+    else:
+        network = export.to_network(Bundle.load(Path(model.start)))
+    if model.frozen:
+        for module in (network.encoder.get_submodule("embeddings"), *network.layers[: model.frozen]):
+            module.requires_grad_(False)
+    for module in network.modules():
+        if isinstance(module, torch.nn.Dropout) and not model.dropout:
+            module.p = 0
+    network.mixed = torch.cpu._is_avx512_bf16_supported()  # Elsewhere bfloat16 is slower than float32.
     return network.to(device)
 
 

@@ -9,6 +9,7 @@ import msgspec
 import xxhash
 
 from modelserver.bundle import Card, require_free
+from modelserver.errors import ModelError
 from modelserver.tagger import Tagger
 from trainer import adapter, corpus, evaluation, export, hardware, recipe
 from trainer.corpus import Corpus
@@ -52,6 +53,8 @@ def build(job: Job, names: Sequence[str], device: str) -> None:
     hardware.prepare(device)
     for name in names:
         require_free(job.out / name)
+        if getattr(job.recipe, name).start and (job.before or job.hold_out):
+            raise ModelError(f"{name} would go on from a model that may have learnt what is to be left out.")
     posts = corpus.load(job.data, job.before, job.hold_out)
     answers = _answers(job, posts, device)
     for name in names:
@@ -60,7 +63,7 @@ def build(job: Job, names: Sequence[str], device: str) -> None:
         with TemporaryDirectory(prefix=".", dir=job.out) as scratch:
             staged = Path(scratch, name)
             if model.rank is not None:
-                adapter.save(student, model.encoder, staged)
+                adapter.save(student, staged)
                 student = adapter.load(staged)
             finish(job, posts, name, student, staged)
             staged.replace(job.out / name)
@@ -70,9 +73,11 @@ def finish(job: Job, posts: Corpus, name: str, student: Network, folder: Path) -
     """Quantise, calibrate and score a student. If `folder` holds its adapter, that stands for its weights."""
     model: Model = getattr(job.recipe, name)
     measurements = export.measure(student, [post.text for post in posts.unlabelled or posts.train], posts.dev)
-    card = Card(
-        name=name, parent=model.encoder, data=_data(job, posts), terms=TERMS, known_failures=KNOWN_FAILURES
-    )
+    parent, data = model.encoder, _data(job, posts)
+    if model.start:
+        earlier = Card.read(Path(model.start))
+        parent, data = earlier.parent, tuple(dict.fromkeys(earlier.data + data))
+    card = Card(name=name, parent=parent, data=data, terms=TERMS, known_failures=KNOWN_FAILURES)
     bundle = export.to_bundle(student, card, measurements)
     if model.rank is None:
         bundle.save(folder)
@@ -105,6 +110,8 @@ def _data(job: Job, posts: Corpus) -> tuple[str, ...]:
     lines = ["stressor_spans (model-labelled Reddit posts, tweets and short messages): spans and categories"]
     lines += [line for source, line in _SOURCES.items() if source in used]
     lines.append("Synthetic sentences, and variations of the labelled posts")
+    if corpus.SPANS_MORE in corpus.training_sets(job.data):
+        lines.append("Further model-labelled excerpts of the same streams and sets: spans and categories")
     if job.recipe.teachers:
         teacher = job.recipe.teacher.encoder
         lines.append(f"{len(posts.unlabelled):,} unlabelled Reddit posts and tweets, as {teacher} read them")

@@ -37,20 +37,22 @@ def tune(network: Network, train: Sequence[Labelled], dev: Sequence[Labelled]) -
         for step in steps:
             weights.copy_(start + direction.to(start) * step)
             scores.append(metrics.score(posts, reader.readings())[metric])
-        # The top of a parabola through the scores moves less with the sample than the best score does.
-        smooth = np.polyval(np.polyfit(steps, scores, 2), steps)
-        weights.copy_(start + direction.to(start) * steps[smooth.argmax()])
+        # The top of a parabola through its neighbours moves less with the sample than the best score does.
+        best = int(np.argmax(scores))
+        near = slice(max(0, best - 3), best + 4)
+        smooth = np.polyval(np.polyfit(steps[near], scores[near], 2), steps[near])
+        weights.copy_(start + direction.to(start) * steps[near][smooth.argmax()])
 
     tags, heads = network.emissions.bias, network.post.bias
     joins = torch.zeros(network.crf.transitions.shape)
     joins[[BEGIN, BEGIN, INSIDE, INSIDE], [INSIDE, END, INSIDE, END]] = 1
-    move("spans", "word_f1", tags, -torch.eye(len(tags))[OUTSIDE], -0.5, 2.5)
+    move("spans", "word_f1", tags, -torch.eye(len(tags))[OUTSIDE], -1, 2)
     move("spans", "word_f1", network.crf.transitions, joins, -1, 1)
-    move("wellness", "wellness_f1", heads, _on_head("wellness", 1), -0.5, 2)
+    move("wellness", "wellness_f1", heads, _on_head("wellness", 1), -1, 2)
     counts = torch.tensor([sum(post.severity == name for post in train) + 1.0 for name in SEVERITIES])
     rarity, odds = (counts[0] / counts).log(), (counts[0] / counts[1:].sum()).log()
     for head, direction in ("severity", rarity), ("depression", odds):
-        move("severity", f"{head}_balanced_accuracy", heads, _on_head(head, direction), 0.5, 2)
+        move("severity", f"{head}_balanced_accuracy", heads, _on_head(head, direction), -0.5, 2)
     for name, rows in POST_HEADS.items():
         if all(getattr(post, "severity" if name == "depression" else name) is None for post in train):
             network.post.weight[rows] = heads[rows] = 0

@@ -88,7 +88,7 @@ def shipped_adapter(small_network, posts, tmp_path, monkeypatch):
     PreTrainedTokenizerFast(tokenizer_object=network.splitter.tokenizer).save_pretrained(base)
     network = Network.from_pretrained(str(base))
     adapter.attach(network, rank=2)
-    adapter.save(network, str(base), folder)
+    adapter.save(network, folder)
     export.save_measurements(export.measure(adapter.load(folder), posts), folder)
     Card(name="accurate", parent="a small base").write(folder)
     for module in ("modelserver.bundle", "stresswatch.models"):

@@ -1,11 +1,13 @@
 """The data splits, `train` and `evaluate`, on a synthetic data folder and a tiny encoder."""
 
 import json
+import shutil
 
 import pytest
 import torch
 from backports import zstd
 from click.testing import CliRunner
+from safetensors.numpy import load_file
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from modelserver.bundle import Bundle, Card
@@ -173,12 +175,36 @@ def test_a_second_run_reuses_the_teachers_and_overwrites_nothing(trained, folder
     assert Bundle.load(tmp_path / "fast").model_id == Bundle.load(trained / "fast").model_id
 
 
+def test_training_goes_on_from_finished_models_with_more_labels(trained, folder, tmp_path):
+    data = shutil.copytree(folder, tmp_path / "data")
+    write(data / "labelled/stressor_spans/more.jsonl", span_rows("more", 6))
+    further = "[{0}]\nstart = '{1}/{0}'\nfrozen = 1\nschedule = {{epochs = 1, rate = 1e-4, tokens = 512}}\n"
+    recipe, out = tmp_path / "recipe.toml", tmp_path / "out"
+    recipe.write_text(
+        "teachers = 0\n" + "".join(further.format(name, trained) for name in ("fast", "accurate"))
+    )
+
+    run("train", data, "--out", out, "--recipe", recipe)
+
+    assert "more" in texts(corpus.load(data).train)
+    for name in ("fast", "accurate"):
+        before, after = Card.read(trained / name), Card.read(out / name)
+        assert after.scores["mise.word_f1"] > 0.9
+        assert after.parent == before.parent
+        assert set(after.data) > set(before.data)
+    before, after = (load_file(built / "accurate/adapter.safetensors") for built in (trained, out))
+    moved = {name.split(".")[3] for name in before if "lora_" in name and (before[name] != after[name]).any()}
+    assert moved == {"1"}
+
+
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
         ("teachres = 1", [], "teachres"),
         ("teachers =", [], "not a recipe"),
         ("fast.schedule.epochs = 0", [], "fast.schedule.epochs"),
+        ("fast.start = 'x'", ["--before", "2020-01-01"], "may have learnt what is to be left out"),
+        ("teachers = 0\nfast.start = 'nowhere'", [], "nowhere"),
         ("", ["--hold-out", "nowhere"], "No labelled post is from nowhere"),
     ],
 )
