@@ -17,7 +17,7 @@ from modelserver.bundle import Architecture, Bundle, Card, Floats, require_free
 from modelserver.errors import ModelError
 from modelserver.heads import log_odds
 from modelserver.tagger import Tagger
-from trainer import adapter
+from trainer import adapter, hardware
 from trainer.labelled import Labelled
 from trainer.network import Network
 
@@ -119,6 +119,7 @@ def save_measurements(measurements: Measurements, folder: Path) -> None:
 
 def build_from_adapter(source: Path, out: Path) -> None:
     """Build a bundle from a folder with an adapter, its measurements and its card, showing progress."""
+    hardware.prepare()
     card = Card.read(source)
     measurements = load_file(source / MEASUREMENTS)
     with tqdm(total=3, bar_format=f"Building {card.name}, once: {{desc}} ({{n}}/{{total}} done)") as progress:
