@@ -1,9 +1,10 @@
-"""Time, start-up and peak memory of the monitor's features through every interface, and then the peers.
+"""Time, start-up and peak memory of the features through every interface, and then the peers.
 
     STACK_TOOLS=.tools python -m benchmarks.interfaces DATA [--only REGEX]
 
 Needs `.[train,dev]`. Each feature runs on one post, which shows its start-up, on the usual size and on ten
-times that. Without STACK_TOOLS, Kafka and Triton are left out.
+times that. Those that train start at 40 posts, and take a tenth of the sizes. Without STACK_TOOLS,
+Kafka and Triton are left out.
 """
 
 import json
@@ -52,15 +53,15 @@ class Sample(NamedTuple):
 Feature = Callable[[Sample], Result]
 
 
-def draw(texts: list[str], characters: int, folder: Path) -> Sample:
-    """At least one post, ten minutes apart."""
+def draw(texts: list[str], characters: int, folder: Path, fewest: int = 1) -> Sample:
+    """Posts ten minutes apart."""
     posts: list[dict[str, str]] = []
     for number, text in enumerate(cycle(texts)):
         when = START + timedelta(minutes=10 * number)
         posts.append(
             {"id": f"{folder.name}-{number}", "time": str(when), "text": text, "author": f"a{number}"}
         )
-        if (characters := characters - len(text)) <= 0:
+        if (characters := characters - len(text)) <= 0 and len(posts) >= fewest:
             break
     folder.mkdir()
     (folder / "posts.jsonl").write_text("".join(json.dumps(post) + "\n" for post in posts))
@@ -167,6 +168,49 @@ def other_features() -> dict[str, Feature]:
     }
 
 
+def labelled(sample: Sample, every: int = 1) -> Path:
+    """Labels that mean nothing, which cost as much to learn: the longest word, and yes and no in turn."""
+    records = []
+    for number, post in enumerate(sample.posts[::every]):
+        words = sorted(re.finditer(r"\w+", post["text"]), key=lambda word: len(word[0]))[-1:]
+        spans = [{"start": word.start(), "end": word.end()} for word in words]
+        records.append(json.dumps(post | {"spans": spans, "label": number % 2}) + "\n")
+    (path := sample.new(f"labelled-{every}.jsonl")).write_text("".join(records))
+    return path
+
+
+def questionnaire(sample: Sample) -> Result:
+    """A simulated person for every 25 posts. Each writes about 40."""
+    study, people = sample.new("study"), str(max(8, len(sample.posts) // 25))
+    command_line(0, "questionnaire", "simulate", study, "--people", people)
+    learning = ("--train", study / "train", "--answers", study / "train.txt", "--classifier", "ordinal")
+    return command_line(0, "questionnaire", "estimate", study / "test", *learning)
+
+
+def offline_features(data: Path) -> dict[str, Feature]:
+    """Those that train a model, and what goes with them."""
+
+    def file(sample: Sample) -> Path:
+        return sample.file
+
+    def new(name: str) -> Callable[[Sample], Path]:
+        return lambda sample: sample.new(name)
+
+    swahili = str(data / "labelled" / "dreaddit_swahili" / "train.jsonl")
+    transfer = ("--task", "stress", "--encoder", "small", "--source", labelled, "--target", swahili)
+    return {
+        "`labels import`": cli("labels", "import", labelled),
+        "`evaluate`": cli("evaluate", labelled),
+        "`adapt`": cli("adapt", partial(labelled, every=25), "--unlabelled", file, "--out", new("adapted")),
+        "`transfer`": cli("transfer", *transfer, "--out", new("transferred")),
+        "`prompt`": cli("prompt", partial(labelled, every=25), "--model", "google/flan-t5-small"),
+        "`train --media`": cli("train", labelled, "--media", "--out", new("media")),
+        "`tag --media-model`": cli("tag", file, "--media-model", new("media")),
+        "`topics`": cli("topics", file),
+        "`questionnaire`": questionnaire,
+    }
+
+
 def rows(features: dict[str, Feature], kind: str, samples: list[Sample], only: str) -> Iterator[str]:
     for name, measure in features.items():
         if re.search(only, f"{name} {kind}"):
@@ -190,13 +234,16 @@ def main(context: click.Context, data: Path, size: int, only: str, seed: int) ->
         scratch, stack = Path(held.enter_context(TemporaryDirectory())), None
         if os.environ.get("STACK_TOOLS"):
             (stack := held.enter_context(Stack(scratch / "stack"))).start_all()
-        for kind, texts in kinds(data, seed).items():
+        for kind, texts in (found := kinds(data, seed)).items():
             samples = [draw(texts, count, scratch / f"{kind} {count}") for count in (1, size, 10 * size)]
             features = stream_features(stack) | (other_features() if kind == "Reddit" else {})
             for row in rows(features, kind, samples, only):
                 click.echo(row)
             for sample in samples:
                 shutil.rmtree(sample.file.parent)
+        samples = [draw(found["tweets"], n, scratch / f"offline {n}", 40) for n in (1, size // 10, size)]
+        for row in rows(offline_features(data), "tweets", samples, only):
+            click.echo(row)
     if re.search(only, "peers"):
         context.invoke(throughput.main, path=data / "streams" / "reddit_mh_posts" / "posts.jsonl.zst")
 

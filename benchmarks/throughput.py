@@ -20,7 +20,7 @@ from benchmarks import peers
 from benchmarks.measuring import Result, apart, command_line, sample
 
 BASELINE = "RoBERTa-base, transformers, float32"
-SHARES = {"fast": 1, "accurate": 8}  # A model reads one in so many of the posts.
+SHARES = {"fast": 1, "accurate": 5}  # A model reads one in so many of the posts.
 
 
 def thinned(texts: list[str], count: int) -> list[str]:
@@ -100,7 +100,7 @@ def report(results: dict[str, Result], texts: list[str]) -> None:
 @click.command(help=__doc__)
 @click.argument("path", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--model", "models", multiple=True, type=click.Choice(list(SHARES)), default=list(SHARES))
-@click.option("--posts", default=4000, type=click.IntRange(1), show_default=True)
+@click.option("--posts", default=8000, type=click.IntRange(1), show_default=True)
 @click.option("--seed", default=0, show_default=True)
 @click.option(
     "--cache",
