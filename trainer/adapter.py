@@ -29,7 +29,7 @@ def save(network: Network, folder: Path) -> None:
         if "lora_" in name or not name.startswith("encoder.")
     }
     folder.mkdir(parents=True, exist_ok=True)
-    save_file(learnt, folder / FILE, {"base": network.encoder.config.name_or_path})
+    save_file(learnt, folder / FILE, {"base": str(network.encoder.name_or_path)})
 
 
 def resume(folder: Path) -> Network:
