@@ -36,7 +36,9 @@ def tune(network: Network, train: Sequence[Labelled], dev: Sequence[Labelled]) -
         start, steps, scores = weights.clone(), np.linspace(low, high, 13), []
         for step in steps:
             weights.copy_(start + direction.to(start) * step)
-            scores.append(metrics.score(posts, reader.readings())[metric])
+            scores.append(
+                metrics.score(posts, reader.readings())[metric] - 1e-6 * step**2
+            )  # A tie stays put.
         # The top of a parabola through its neighbours moves less with the sample than the best score does.
         best = int(np.argmax(scores))
         near = slice(max(0, best - 3), best + 4)
