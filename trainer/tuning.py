@@ -36,9 +36,8 @@ def tune(network: Network, train: Sequence[Labelled], dev: Sequence[Labelled]) -
         start, steps, scores = weights.clone(), np.linspace(low, high, 13), []
         for step in steps:
             weights.copy_(start + direction.to(start) * step)
-            scores.append(
-                metrics.score(posts, reader.readings())[metric] - 1e-6 * step**2
-            )  # A tie stays put.
+            pull = 1e-6 * step  # A tie goes to the readier model: on new text it is less sure.
+            scores.append(metrics.score(posts, reader.readings())[metric] + pull)
         # The top of a parabola through its neighbours moves less with the sample than the best score does.
         best = int(np.argmax(scores))
         near = slice(max(0, best - 3), best + 4)
@@ -48,7 +47,7 @@ def tune(network: Network, train: Sequence[Labelled], dev: Sequence[Labelled]) -
     tags, heads = network.emissions.bias, network.post.bias
     joins = torch.zeros(network.crf.transitions.shape)
     joins[[BEGIN, BEGIN, INSIDE, INSIDE], [INSIDE, END, INSIDE, END]] = 1
-    move("spans", "word_f1", tags, -torch.eye(len(tags))[OUTSIDE], -1, 2)
+    move("spans", "word_f1", tags, -torch.eye(len(tags))[OUTSIDE], -0.5, 2.5)
     move("spans", "word_f1", network.crf.transitions, joins, -1, 1)
     move("wellness", "wellness_f1", heads, _on_head("wellness", 1), -1, 2)
     counts = torch.tensor([sum(post.severity == name for post in train) + 1.0 for name in SEVERITIES])
