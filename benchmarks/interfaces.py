@@ -168,14 +168,14 @@ def other_features() -> dict[str, Feature]:
     }
 
 
-def labelled(sample: Sample, every: int = 1) -> Path:
-    """Labels that mean nothing, which cost as much to learn: the longest word, and yes and no in turn."""
+def labelled(sample: Sample, every: int = 1, field: str = "spans") -> Path:
+    """Labels that mean nothing, which cost as much to learn: the longest word, or yes and no in turn."""
     records = []
     for number, post in enumerate(sample.posts[::every]):
         words = sorted(re.finditer(r"\w+", post["text"]), key=lambda word: len(word[0]))[-1:]
         spans = [{"start": word.start(), "end": word.end()} for word in words]
-        records.append(json.dumps(post | {"spans": spans, "label": number % 2}) + "\n")
-    (path := sample.new(f"labelled-{every}.jsonl")).write_text("".join(records))
+        records.append(json.dumps(post | {field: spans if field == "spans" else number % 2}) + "\n")
+    (path := sample.new(f"{field}-{every}.jsonl")).write_text("".join(records))
     return path
 
 
@@ -196,17 +196,17 @@ def offline_features(data: Path) -> dict[str, Feature]:
     def new(name: str) -> Callable[[Sample], Path]:
         return lambda sample: sample.new(name)
 
+    classed = partial(labelled, field="label")
     swahili = str(data / "labelled" / "dreaddit_swahili" / "train.jsonl")
-    transfer = ("--task", "stress", "--encoder", "small", "--source", labelled, "--target", swahili)
+    transfer = ("--task", "stress", "--encoder", "small", "--source", classed, "--target", swahili)
     return {
         "`labels import`": cli("labels", "import", labelled),
         "`evaluate`": cli("evaluate", labelled),
         "`adapt`": cli("adapt", partial(labelled, every=25), "--unlabelled", file, "--out", new("adapted")),
         "`transfer`": cli("transfer", *transfer, "--out", new("transferred")),
         "`prompt`": cli("prompt", partial(labelled, every=25), "--model", "google/flan-t5-small"),
-        "`train --media`": cli("train", labelled, "--media", "--out", new("media")),
+        "`train --media`": cli("train", classed, "--media", "--out", new("media")),
         "`tag --media-model`": cli("tag", file, "--media-model", new("media")),
-        "`topics`": cli("topics", file),
         "`questionnaire`": questionnaire,
     }
 
@@ -243,6 +243,9 @@ def main(context: click.Context, data: Path, size: int, only: str, seed: int) ->
                 shutil.rmtree(sample.file.parent)
         samples = [draw(found["tweets"], n, scratch / f"offline {n}", 40) for n in (1, size // 10, size)]
         for row in rows(offline_features(data), "tweets", samples, only):
+            click.echo(row)
+        samples = [draw(found["Reddit"], n, scratch / f"topics {n}", 40) for n in (1, size, 10 * size)]
+        for row in rows({"`topics`": cli("topics", lambda sample: sample.file)}, "Reddit", samples, only):
             click.echo(row)
     if re.search(only, "peers"):
         context.invoke(throughput.main, path=data / "streams" / "reddit_mh_posts" / "posts.jsonl.zst")
