@@ -22,11 +22,14 @@ def read(network: Network, texts: Sequence[str]) -> list[Reading]:
 
 
 @torch.no_grad()
-def tune(network: Network, train: Sequence[Labelled], dev: Sequence[Labelled]) -> None:
+def tune(
+    network: Network, train: Sequence[Labelled], dev: Sequence[Labelled], *, eager: bool = False
+) -> None:
     """Move the biases to where the scores are best.
 
     The likeliest tags mark too few words for the best F1, and rare classes lose to common ones. `stress`
-    is left alone: it is a probability. A head that has no labels in `train` is silenced.
+    is left alone: it is a probability. A head that has no labels in `train` is silenced. Where
+    scores tie, a bias moves least, or with `eager` as far as it can towards more answers.
     """
 
     def move(label: str, metric: str, weights: Tensor, direction: Tensor, low: float, high: float) -> None:
@@ -36,7 +39,7 @@ def tune(network: Network, train: Sequence[Labelled], dev: Sequence[Labelled]) -
         start, steps, scores = weights.clone(), np.linspace(low, high, 13), []
         for step in steps:
             weights.copy_(start + direction.to(start) * step)
-            pull = 1e-6 * step  # A tie goes to the readier model: on new text it is less sure.
+            pull = 1e-6 * (step if eager else -abs(step))
             scores.append(metrics.score(posts, reader.readings())[metric] + pull)
         # The top of a parabola through its neighbours moves less with the sample than the best score does.
         best = int(np.argmax(scores))

@@ -53,7 +53,8 @@ class Tuner:
         self._seen = [item.text for item in items[:_ALIGNING_POSTS]]
         fit.fit(self.model, self._lessons(items[kept:], self._schedule.tokens), self._schedule, "source")
         if self._task == "spans":
-            tuning.tune(self.model, (), list(map(_labelled, items[:kept])))
+            # Eager, since it will be less sure in the target language.
+            tuning.tune(self.model, (), list(map(_labelled, items[:kept])), eager=True)
 
     def loss(self, items: Sequence[Item]) -> Tensor:
         (lesson,) = self._lessons(items, 1 << 30)
