@@ -92,8 +92,9 @@ def _plain(text: str) -> str:
 
 def _tokens(text: str) -> list[str]:
     """Where a script has no spaces, every two neighbouring signs stand for a word."""
-    tokens = _TOKEN.findall(_plain(text))
-    if not _SIGN.search(text):
+    plain = _plain(text)
+    tokens = _TOKEN.findall(plain)
+    if plain.isascii() or not _SIGN.search(plain):
         return tokens
     return [word for token in tokens for word in [*map("".join, pairwise(_SIGN.findall(token)))] or [token]]
 

@@ -14,12 +14,11 @@ from dashboards.console.app import create_app
 from dashboards.console.context import FoundSpan, Reading
 from modelserver.errors import ModelError
 from streams.errors import InputError
-from streams.reading import mentions
 from stresswatch.learning import Learning
 from stresswatch.settings import Settings
+from stresswatch.tagging import Edits, line_spans
 from stresswatch.topics import ThemeFinder
 from warehouse import trends
-from warehouse.catalogue import Catalogue
 from warehouse.store import Store
 from warehouse.themes import Themes, Written
 
@@ -38,25 +37,14 @@ class ConsoleActions(Learning):
         return self._finder(posts)
 
     def tag(self, text: str) -> Reading:
-        tagger, catalogue = self.tagger(), Catalogue(self._store)
+        tagger = self.tagger()
         (reading,) = tagger.tag([text])
-        spans = []
-        for found in mentions(text, reading, self._namer, Catalogue.read_splits(self._store)):
-            entry = catalogue.entries.get(catalogue.head(found.stressor))
-            spans.append(
-                FoundSpan(
-                    start=found.start,
-                    end=found.end,
-                    text=text[found.start : found.end],
-                    name=entry.name if entry else found.name,
-                    category=found.category,
-                    score=round(found.score, 4),
-                )
-            )
+        # Reading the catalogue takes longer than reading a short post.
+        spans = line_spans(text, reading, self._namer, Edits.read(self._store)) if reading.spans else []
         return Reading(
             model=reading.model or tagger.model_id,
             readable=reading.readable,
-            spans=spans,
+            spans=[FoundSpan(**span) for span in spans],
             stress=reading.stress,
             wellness=list(reading.wellness),
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from queue import Queue
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, Self, TypedDict
 
 from modelserver.readings import Reading
 from streams.naming import Namer
@@ -16,6 +16,7 @@ from stresswatch.serving import local_tagger, serving_bundle
 from stresswatch.settings import Settings
 from warehouse.catalogue import Catalogue
 from warehouse.records import Post, Reject
+from warehouse.store import Store
 
 BATCH = 256
 
@@ -41,6 +42,33 @@ class Line(TypedDict):
     media: NotRequired[dict[str, Any] | None]
 
 
+class Edits(NamedTuple):
+    """What a catalogue changes: the entry of each wording that was split off, and each entry's name."""
+
+    splits: dict[int, int]
+    names: dict[int, str]
+
+    @classmethod
+    def read(cls, store: Store) -> Self:
+        catalogue = Catalogue(store)
+        names = {key: catalogue.entries[catalogue.head(key)].name for key in catalogue.entries}
+        return cls(Catalogue.read_splits(store), names)
+
+
+def line_spans(text: str, reading: Reading, namer: Namer, edits: Edits) -> list[LineSpan]:
+    return [
+        {
+            "start": mention.start,
+            "end": mention.end,
+            "text": text[mention.start : mention.end],
+            "name": edits.names.get(mention.stressor, mention.name),
+            "category": mention.category,
+            "score": round(mention.score, 4),
+        }
+        for mention in mentions(text, reading, namer, edits.splits)
+    ]
+
+
 class Lines:
     """Tags posts. Where there is a store, its serving model reads them and its catalogue gives the names."""
 
@@ -48,14 +76,9 @@ class Lines:
         """`ahead` are the records to come, where they can be read twice. Only a cross-media model looks."""
         self._media = configured_lines(settings, ahead)
         self._namer = Namer()
-        self._splits: dict[int, int] = {}
-        self._names: dict[int, str] = {}
         with settings.open_store() if settings.has_store() else nullcontext() as store:
             bundle = serving_bundle(settings, store)
-            if store:
-                catalogue = Catalogue(store)
-                self._splits = Catalogue.read_splits(store)
-                self._names = {key: catalogue.entries[catalogue.head(key)].name for key in catalogue.entries}
+            self._edits = Edits.read(store) if store else Edits({}, {})
         self._tagger = local_tagger(settings, bundle)
 
     def prepare(self, posts: list[Post]) -> Callable[[], list[Line]]:
@@ -71,21 +94,10 @@ class Lines:
         return work
 
     def _line(self, post: Post, reading: Reading) -> Line:
-        spans: list[LineSpan] = [
-            {
-                "start": mention.start,
-                "end": mention.end,
-                "text": post.text[mention.start : mention.end],
-                "name": self._names.get(mention.stressor, mention.name),
-                "category": mention.category,
-                "score": round(mention.score, 4),
-            }
-            for mention in mentions(post.text, reading, self._namer, self._splits)
-        ]
         clinical = reading.clinical
         return {
             "id": post.id,
-            "spans": spans,
+            "spans": line_spans(post.text, reading, self._namer, self._edits),
             "stress": _rounded(reading.stress),
             "wellness": list(reading.wellness),
             "depression": _rounded(clinical.depression) if clinical else None,
