@@ -13,7 +13,7 @@ import random
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -33,6 +33,7 @@ from warehouse.records import Post
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 VERY_LONG = 20_000  # Characters.
+FEWEST_TO_LEARN = 40
 
 
 class Sample(NamedTuple):
@@ -211,13 +212,13 @@ def offline_features(data: Path) -> dict[str, Feature]:
     }
 
 
-def rows(features: dict[str, Feature], kind: str, samples: list[Sample], only: str) -> Iterator[str]:
+def print_rows(features: dict[str, Feature], kind: str, samples: list[Sample], only: str) -> None:
     for name, measure in features.items():
         if re.search(only, f"{name} {kind}"):
             one, usual, large = map(measure, samples)
             times = f"{one.seconds:.2f} | {usual.seconds:.2f} | {large.seconds:.2f}"
             growth = f"{large.seconds / usual.seconds:.1f} | {usual.megabytes:.0f} → {large.megabytes:.0f}"
-            yield f"| {name} | {kind} | {len(samples[1].posts):,} | {times} | {growth} |"
+            click.echo(f"| {name} | {kind} | {len(samples[1].posts):,} | {times} | {growth} |")
 
 
 @click.command(help=__doc__)
@@ -234,19 +235,21 @@ def main(context: click.Context, data: Path, size: int, only: str, seed: int) ->
         scratch, stack = Path(held.enter_context(TemporaryDirectory())), None
         if os.environ.get("STACK_TOOLS"):
             (stack := held.enter_context(Stack(scratch / "stack"))).start_all()
-        for kind, texts in (found := kinds(data, seed)).items():
-            samples = [draw(texts, count, scratch / f"{kind} {count}") for count in (1, size, 10 * size)]
-            features = stream_features(stack) | (other_features() if kind == "Reddit" else {})
-            for row in rows(features, kind, samples, only):
-                click.echo(row)
+        streaming, texts = stream_features(stack), kinds(data, seed)
+        groups = (
+            (streaming, "tweets", size, 1),
+            (streaming | other_features(), "Reddit", size, 1),
+            (streaming, "very long", size, 1),
+            (offline_features(data), "tweets", size // 10, FEWEST_TO_LEARN),
+            ({"`topics`": cli("topics", lambda sample: sample.file)}, "Reddit", size, FEWEST_TO_LEARN),
+        )
+        for number, (features, kind, usual, fewest) in enumerate(groups):
+            samples = [
+                draw(texts[kind], n, scratch / f"{number}-{n}", fewest) for n in (1, usual, 10 * usual)
+            ]
+            print_rows(features, kind, samples, only)
             for sample in samples:
                 shutil.rmtree(sample.file.parent)
-        samples = [draw(found["tweets"], n, scratch / f"offline {n}", 40) for n in (1, size // 10, size)]
-        for row in rows(offline_features(data), "tweets", samples, only):
-            click.echo(row)
-        samples = [draw(found["Reddit"], n, scratch / f"topics {n}", 40) for n in (1, size, 10 * size)]
-        for row in rows({"`topics`": cli("topics", lambda sample: sample.file)}, "Reddit", samples, only):
-            click.echo(row)
     if re.search(only, "peers"):
         context.invoke(throughput.main, path=data / "streams" / "reddit_mh_posts" / "posts.jsonl.zst")
 
