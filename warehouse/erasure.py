@@ -32,12 +32,19 @@ def forget_posts(store: Store, keys: Collection[Key], today: date) -> int:
     return len(stored)
 
 
-def platform_of(store: Store, post_id: str) -> str:
-    platforms = store.column("SELECT DISTINCT platform FROM post_keys WHERE id = {id:String}", id=post_id)
+def platform_of(store: Store, post_id: str, named: str | None = None) -> str:
+    """The platform of the post with this id. One that is `named` may be in any letter case."""
+    sql = "SELECT platform FROM post_keys FINAL WHERE id = {id:String} AND NOT forgotten"
+    platforms = store.column(sql, id=post_id)
+    if named is not None:
+        alike = [platform for platform in platforms if platform.casefold() == named.casefold()]
+        return named if named in alike else next(iter(alike), named)
     if len(platforms) > 1:
         raise StoreError(
             f"The id {post_id!r} is on the platforms {sorted(platforms)}. Choose one with --platform."
         )
+    if not platforms:
+        platforms = store.column("SELECT platform FROM post_keys WHERE id = {id:String}", id=post_id)
     return platforms[0] if platforms else ANY_PLATFORM
 
 

@@ -5,7 +5,7 @@ import click
 from streams.stages import wall_clock
 from stresswatch.commands.options import settings_options
 from stresswatch.settings import Settings
-from warehouse import erasure, trends
+from warehouse import erasure, posts, trends
 
 
 @click.command()
@@ -25,13 +25,18 @@ def command(
         raise click.UsageError("Say what to forget, with --post or --author.")
     now = wall_clock()
     with settings.open_store(create=False) as store, store.writing():
-        keys = [
-            (post_id, erasure.platform_of(store, post_id) if platform is None else platform)
-            for post_id in post_ids
-        ]
+        keys = [(post_id, erasure.platform_of(store, post_id, platform)) for post_id in post_ids]
+        stored = {key for key, held in posts.held(store, keys).items() if not held.forgotten}
+        unmatched = [f"the id {key[0]!r}" for key in keys if key not in stored]
         removed = erasure.forget_posts(store, keys, now.date())
-        removed += sum(erasure.forget_author(store, author, now.date()) for author in authors)
+        for author in authors:
+            removed += (count := erasure.forget_author(store, author, now.date()))
+            unmatched += [] if count else [f"the author {author!r}"]
         erasure.purge(store)
         count_changes(store, settings.floor, now)
         trends.refresh(store, settings.floor)
     click.echo(f"Removed {removed:,} stored posts. Any that arrive later will be refused.")
+    for what in unmatched:
+        click.echo(
+            f"No stored post has {what}. `stresswatch inspect --json` shows how they are spelt.", err=True
+        )

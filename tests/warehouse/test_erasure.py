@@ -103,3 +103,10 @@ def test_clinical_readings_are_off_by_default_and_shown_only_for_eleven_authors(
     assert store.rows("SELECT community, authors, depression, mild FROM clinical_weekly") == [
         ("large", 11, 1, 1)
     ]
+
+
+def test_a_platform_is_found_in_any_case_and_past_a_tombstone_that_matched_nothing(store):
+    kept = post(0, "I dread paying rent", platform="reddit")
+    feed(store, [kept])
+    assert erasure.forget_posts(store, [(kept.id, "redit")], NOW.date()) == 0
+    assert erasure.platform_of(store, kept.id) == erasure.platform_of(store, kept.id, "Reddit") == "reddit"
