@@ -62,11 +62,15 @@ class Label(Struct, frozen=True):
 
 
 class Saved(NamedTuple):
-    """How many labels were stored, were there already, and were refused since their post is forgotten."""
+    """How many labels were stored, were there already, and were refused since their post is forgotten.
+
+    Of those stored, `replaced` took the place of an earlier label with other spans.
+    """
 
     stored: int
     unchanged: int
     forgotten: int
+    replaced: int = 0
 
 
 class Queued(NamedTuple):
@@ -96,7 +100,8 @@ def fault(text: str, spans: Sequence[Mark]) -> str | None:
 
 
 def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> Saved:
-    """Stores labels, all or none. A later label of a text replaces the earlier one.
+    """Stores labels, all or none. A later label of a text replaces the earlier one, but keeps the alert,
+    names and categories that it leaves out.
 
     An alert that now has enough labels gets a training request. Where a language model had suggested spans
     for the post, the label's source says so.
@@ -114,10 +119,16 @@ def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> S
         assisted = set(store.column("SELECT label FROM queued_posts FINAL WHERE suggested_by != ''"))
         changed: list[dict[str, Any]] = []
         written = max([store.stamp(), *(label.written + 1 for label in known.values())])
+        replaced = 0
         for row in allowed:
             if before := known.get(row["id"]):
-                if before.spans == tuple(sorted(latest[before.id].spans)):
+                spans = _completed(latest[before.id].spans, before.spans)
+                row |= _span_columns(spans) | {"alert": row["alert"] or before.alert}
+                if (spans, row["alert"]) == (before.spans, before.alert):
                     continue
+                counts[before.alert, bool(before.spans)] -= 1
+                counts[row["alert"], bool(spans)] += 1
+                replaced += spans != before.spans
                 held_out = before.held_out
             else:
                 counts[kind := (row["alert"], bool(row["starts"]))] += 1
@@ -128,7 +139,14 @@ def save(store: Store, labels: Sequence[Label], source: str, now: datetime) -> S
         for alert in sorted({row["alert"] for row in allowed} - {""}):
             if rounds := (counts[alert, True] + counts[alert, False]) // ENOUGH:
                 training.ask(store, training.Request(f"alert-{alert}-{rounds}", "alert", alert, now))
-    return Saved(len(changed), len(labels) - len(changed) - len(refused), len(refused))
+    return Saved(len(changed), len(labels) - len(changed) - len(refused), len(refused), replaced)
+
+
+def _completed(spans: Sequence[Mark], earlier: Sequence[Mark]) -> tuple[Mark, ...]:
+    """In order, each with what it lacks from an earlier span in the same place."""
+    known = {mark[:2]: mark for mark in earlier}
+    pairs = ((mark, known.get(mark[:2], mark)) for mark in sorted(spans))
+    return tuple(Mark(*new[:2], new.name or old.name, new.category or old.category) for new, old in pairs)
 
 
 def list_labels(store: Store, alert: str | None = None) -> list[Label]:

@@ -102,3 +102,14 @@ def test_removing_labels(store, queued):
         labels.remove(store, [queued[0].id, "nothing"])
     labels.remove(store, [queued[1].id])
     assert store.column("SELECT id FROM labels") == [queued[0].id]
+
+
+def test_a_later_label_keeps_what_it_leaves_out_and_can_join_an_alert(store, queued):
+    own, named = "The flood, and the rent", (Mark(4, 9, "flood", "other"),)
+    labels.save(store, [Label(own, named)], "import", NOW)
+
+    assert labels.save(store, [Label(own, (Mark(4, 9),))], "import", NOW) == (0, 1, 0, 0)
+    assert labels.save(store, [Label(own, (Mark(4, 9),), alert="a")], "import", NOW) == (1, 0, 0, 0)
+    assert labels.save(store, [Label(own, (Mark(19, 23), Mark(4, 9)))], "import", NOW) == (1, 0, 0, 1)
+
+    assert [(x.spans, x.alert) for x in labels.list_labels(store)] == [((*named, Mark(19, 23)), "a")]

@@ -238,6 +238,15 @@ def _time(record: _Record) -> datetime | None:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def _mise_span(text: str, mark: Mark) -> tuple[str | int, ...]:
+    """Its words. Where the text has them more than once, the places of the first and last come before."""
+    words = text[mark.start : mark.end]
+    if text.lower().count(words.lower()) == 1:
+        return (words,)
+    first = len(text[: mark.start].split())
+    return first, first + len(words.split()) - 1, words
+
+
 def _record(label: Label, form: str, unit: Unit, suggested: bool) -> dict[str, Any]:
     text = label.text
     origin = {"platform": label.platform, "time": label.time, "alert": label.alert}
@@ -258,7 +267,8 @@ def _record(label: Label, form: str, unit: Unit, suggested: bool) -> dict[str, A
             "label": [(start, end, mark.category or _NO_CATEGORY) for start, end, _, mark in spans]
         }
     if form == "mise":
-        return data | {"labels": [(f"T{n}", "STRESSOR", span[2]) for n, span in enumerate(spans, 1)]}
+        marks = enumerate(label.spans, 1)
+        return data | {"labels": [(f"T{number}", "STRESSOR", *_mise_span(text, x)) for number, x in marks]}
     result = [
         {"from_name": "label", "to_name": "text", "type": "labels"}
         | {"value": {"start": start, "end": end, "text": words, "labels": [mark.category or _NO_CATEGORY]}}

@@ -133,6 +133,12 @@ def test_an_export_is_read_back_as_it_was(tmp_path, form, unit):
     assert formats.read(tmp_path / "out") == (labels, [])
 
 
+def test_a_mise_export_keeps_the_place_of_words_that_are_repeated(tmp_path):
+    label = Label("Rent again, and the rent is late", (Mark(20, 24),))
+    (tmp_path / "out").write_bytes(formats.write([label], "mise", next(iter(OFFSETS))))
+    assert formats.read(tmp_path / "out").labels[0].spans == label.spans
+
+
 @pytest.mark.parametrize("content", [b"", b"[", b"[]", b"\xff\xfe", b"[" * 100_000])
 def test_a_file_that_holds_no_labels_is_refused(tmp_path, content):
     (tmp_path / "bad").write_bytes(content)
