@@ -68,7 +68,7 @@ def command(
     bundle = candidate.build(parent, candidate.Material(posts, texts), adaptation.RECIPES[recipe])
     scores = {}
     for check in gate.compare(parent, bundle, gate.Evidence(taught=posts), settings.threads):
-        scores[f"gate.{check.name.replace(' ', '_')}"] = round(check.after, 4)
+        scores[gate.card_key(check.name)] = round(check.after, 4)
         if not check.passed:
             click.echo(f"Warning: {gate.failure(check)}. Check the labels.", err=True)
     replace(bundle, card=msgspec.structs.replace(bundle.card, scores=scores)).save(out)

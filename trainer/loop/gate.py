@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelserver.bundle import Bundle
+from modelserver.bundle import Bundle, Card
 from modelserver.readings import WELLNESS, Reading
 from modelserver.tagger import Tagger
 from trainer import metrics
@@ -66,7 +66,14 @@ def judge(
 
 
 def failure(check: Check) -> str:
+    if check.name == "new labels" and check.least > 1:
+        return f"the serving model has nothing to learn from the held-out new labels ({check.before:.3f})"
     return f"{_FAILURES[check.name]} ({check.after:.3f}, where {check.least:.3f} is needed)"
+
+
+def card_key(name: str) -> str:
+    """Where a card's scores hold a check's result."""
+    return f"gate.{name.replace(' ', '_')}"
 
 
 def compare(serving: Bundle, candidate: Bundle, evidence: Evidence, threads: int | None) -> list[Check]:
@@ -80,7 +87,7 @@ def compare(serving: Bundle, candidate: Bundle, evidence: Evidence, threads: int
         return [_word_f1(posts, some) for some in readings or read([post.text for post in posts])]
 
     given = [*evidence.taught, *evidence.new]
-    checks = list(_label_checks(given[-_MOST_POSTS:], taggers[0]))
+    checks = list(_label_checks(given[-_MOST_POSTS:], taggers[0]) if given else _recorded(candidate.card))
     if new := evidence.new[-_MOST_POSTS:]:
         before, after = scores(new)
         checks.append(Check("new labels", len(new), before, after, max(before + _LEAST_GAIN, _LEAST_F1)))
@@ -134,6 +141,13 @@ def _label_checks(posts: Sequence[Labelled], serving: Tagger) -> Iterator[Check]
     if len(confirmed) >= _FEWEST_SPANS:
         share = sum(confirmed) / len(confirmed)
         yield Check("confirmed spans", len(posts), share, share, _LEAST_CONFIRMED)
+
+
+def _recorded(card: Card) -> Iterator[Check]:
+    """The checks on a model's labels, as `adapt` made them when it had the labels."""
+    for name, least in ("labelled words", _LEAST_NAMING), ("confirmed spans", _LEAST_CONFIRMED):
+        if (score := card.scores.get(card_key(name))) is not None:
+            yield Check(name, 0, score, score, round(least, 4))
 
 
 def _span_words(posts: Sequence[Labelled]) -> list[set[str]]:

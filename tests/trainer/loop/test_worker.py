@@ -2,6 +2,7 @@ import dataclasses
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import count, product
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -152,6 +153,13 @@ def test_the_gate_refuses_a_model_that_has_forgotten():
     verdict = gate.judge(serving, silent, gate.Evidence(), JUNE, 1)
     assert not verdict.passed
     assert "forgotten old stressors" in verdict.reason
+
+
+def test_the_gate_heeds_what_adapt_found_of_a_models_labels():
+    serving = Bundle.load(SHIPPED / "fast")
+    card = msgspec.structs.replace(serving.card, scores={gate.card_key("labelled words"): 0.1})
+    verdict = gate.judge(serving, dataclasses.replace(serving, card=card), gate.Evidence(), JUNE, 1)
+    assert (verdict.passed, "name nothing" in verdict.reason) == (False, True)
 
 
 def test_crossing_a_half_year_trains_exactly_once(store, worker):
