@@ -1,7 +1,7 @@
 """The usual detectors, written from their published formulas.
 
 Each takes daily counts (terms by days) and the day's totals, and gives a score for each count: higher is
-more alarming, and minus infinity never alerts. All need `FLOOR` authors, as Stresswatch does.
+more alarming, and minus infinity never alerts. All need the floor of authors, as Stresswatch does.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,6 @@ from scipy import special, stats
 
 from streams.detection.series import Floats
 
-FLOOR = 3
 NEVER = -np.inf
 
 
@@ -22,7 +21,7 @@ class Peer:
     """`stock` is its usual threshold, where it has one. Only one that `sums_days` sees a thin trickle."""
 
     name: str
-    score: Callable[[Floats, Floats], Floats]
+    score: Callable[[Floats, Floats, int], Floats]
     stock: float | None = None
     sums_days: bool = False
 
@@ -44,11 +43,11 @@ def _surprise(chance: Floats) -> Floats:
     return -np.log10(np.maximum(chance, 1e-300))
 
 
-def word_alert(counts: Floats, totals: Floats, *, keep_new: bool) -> Floats:
+def word_alert(counts: Floats, totals: Floats, floor: int, *, keep_new: bool) -> Floats:
     """ESSENCE: today against days 3 to 30 back, by Fisher's test, or by chi-square for large tables."""
     scores = np.full(counts.shape, NEVER)
     before = _trailing(counts, 28, 3)
-    term, day = np.nonzero((counts >= FLOOR) & ((before > 0) | keep_new))
+    term, day = np.nonzero((counts >= floor) & ((before > 0) | keep_new))
     a, c, today, earlier = counts[term, day], before[term, day], totals[day], _trailing(totals, 28, 3)[day]
     today, earlier = np.maximum(today, a), np.maximum(earlier, c)
     rising = a * earlier > 1.5 * c * today  # No smaller rise comes near any threshold in use.
@@ -61,26 +60,26 @@ def word_alert(counts: Floats, totals: Floats, *, keep_new: bool) -> Floats:
     return scores
 
 
-def long_word_alert(counts: Floats, totals: Floats) -> Floats:
+def long_word_alert(counts: Floats, totals: Floats, floor: int) -> Floats:
     """The last 1, 7 and 28 days against the 700 before them, by the binomial form of Fisher's test."""
     scores = np.full(counts.shape, NEVER)
     for window in (1, 7, 28):
         seen, before = _trailing(counts, window), _trailing(counts, 700, window)
         now, then = _trailing(totals, window), _trailing(totals, 700, window)
         share = now / np.maximum(now + then, 1)
-        term, day = np.nonzero((counts > 0) & (seen >= FLOOR) & (seen > 1.5 * share * (seen + before)))
+        term, day = np.nonzero((counts > 0) & (seen >= floor) & (seen > 1.5 * share * (seen + before)))
         chance = special.betainc(seen[term, day], before[term, day] + 1, share[day])
         scores[term, day] = np.maximum(scores[term, day], _surprise(chance))
     return scores
 
 
-def ears_c2(counts: Floats, totals: Floats) -> Floats:
+def ears_c2(counts: Floats, totals: Floats, floor: int) -> Floats:
     """Deviations above days 3 to 9 back. Without a least deviation every first sighting would tie."""
     mean, deviation = _moments(counts, 7, 3)
-    return np.where(counts >= FLOOR, (counts - mean) / np.maximum(deviation, 0.5), NEVER)
+    return np.where(counts >= floor, (counts - mean) / np.maximum(deviation, 0.5), NEVER)
 
 
-def nssp_ewma(counts: Floats, totals: Floats) -> Floats:
+def nssp_ewma(counts: Floats, totals: Floats, floor: int) -> Floats:
     """As in pynssp, with the full baseline of 28 days and a gap of 2."""
     n = 28
     mean, deviation = _moments(counts, n, 3)
@@ -96,10 +95,10 @@ def nssp_ewma(counts: Floats, totals: Floats) -> Floats:
             statistic = (smoothed - mean[:, day]) / sigma[:, day]
             smoothed = mean[:, day] + np.clip(statistic, -limit, limit) * sigma[:, day]
             scores[:, day] = np.maximum(scores[:, day], statistic)
-    return np.where(counts >= FLOOR, scores, NEVER)
+    return np.where(counts >= floor, scores, NEVER)
 
 
-def signitrend(counts: Floats, totals: Floats, *, half_life: float, bias: float) -> Floats:
+def signitrend(counts: Floats, totals: Floats, floor: int, *, half_life: float, bias: float) -> Floats:
     """On each term's share of the day. `bias` is in authors of an average day."""
     shares = counts / np.maximum(totals, 1)
     beta = bias / totals[totals > 0].mean()
@@ -112,12 +111,12 @@ def signitrend(counts: Floats, totals: Floats, *, half_life: float, bias: float)
         rate = max(alpha, 1 / seen)
         mean += rate * difference
         variance = (1 - rate) * (variance + rate * difference**2)
-    return np.where(counts >= FLOOR, scores, NEVER)
+    return np.where(counts >= floor, scores, NEVER)
 
 
-def first_seen(counts: Floats, totals: Floats) -> Floats:
+def first_seen(counts: Floats, totals: Floats, floor: int) -> Floats:
     """ElastAlert's new term: unseen for 30 days. Its one dial is the authors that the first day needs."""
-    return np.where((counts >= FLOOR) & (_trailing(counts, 30, 1) == 0), counts, NEVER)
+    return np.where((counts >= floor) & (_trailing(counts, 30, 1) == 0), counts, NEVER)
 
 
 PEERS = (
@@ -128,5 +127,5 @@ PEERS = (
     Peer("NSSP EWMA", nssp_ewma, stock=float(stats.t.ppf(0.99, 27))),
     Peer("SigniTrend, 14 days", partial(signitrend, half_life=14, bias=1)),
     Peer("SigniTrend, 90 days", partial(signitrend, half_life=90, bias=0.5)),
-    Peer("first seen in 30 days", first_seen, stock=FLOOR),
+    Peer("first seen in 30 days", first_seen, stock=1),
 )

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from streams import reading
 from streams.backtest import plantings
 from streams.backtest.overlay import Overlay
-from streams.backtest.peers import FLOOR, NEVER, PEERS, Peer
+from streams.backtest.peers import NEVER, PEERS, Peer
 from streams.backtest.plantings import Planting
 from streams.detection.alerting import Alerter
 from streams.detection.closing import find_alerts
@@ -141,7 +141,9 @@ class Trial:
     ) -> int | None:
         first = planting.start - self._origin
         span = slice(max(0, first - DAILY.memory), first + HORIZON)
-        flagged = (peer.score(counts[:, span], totals[span])[:, -HORIZON:] >= threshold).any(axis=0)
+        flagged = (
+            peer.score(counts[:, span], totals[span], self._sensitivity.floor)[:, -HORIZON:] >= threshold
+        ).any(axis=0)
         return int(flagged.argmax()) if flagged.any() else None
 
     def _dense(self, counts: Ints) -> Floats:
@@ -152,12 +154,13 @@ class Trial:
 
     def _unplanted_scores(self) -> Iterator[Floats]:
         """For each peer, the day, the score and the term's best earlier score, where the score beats it."""
+        floor = self._sensitivity.floor
         terms = self._history.store.column(
             "SELECT DISTINCT term FROM (SELECT term, sum(sum(short)) OVER (PARTITION BY term ORDER BY bucket"
             " RANGE BETWEEN 27 PRECEDING AND CURRENT ROW) AS authors"
             " FROM phrase_counts WHERE step = 86400 AND term IN"
-            f" (SELECT term FROM phrase_counts GROUP BY term HAVING sum(short) >= {FLOOR})"
-            f" GROUP BY term, bucket) WHERE authors >= {FLOOR} ORDER BY term"
+            f" (SELECT term FROM phrase_counts GROUP BY term HAVING sum(short) >= {floor})"
+            f" GROUP BY term, bucket) WHERE authors >= {floor} ORDER BY term"
         )
         found: list[list[Floats]] = [[] for _ in PEERS]
         for at in tqdm(range(0, len(terms), _TERMS_AT_ONCE), "peers", leave=False, disable=None):
@@ -166,7 +169,7 @@ class Trial:
             )
             for peer, its in zip(PEERS, found, strict=True):
                 scores = peer.score(
-                    counts if peer.sums_days else counts[counts.max(axis=1) >= FLOOR], self._totals
+                    counts if peer.sums_days else counts[counts.max(axis=1) >= floor], self._totals, floor
                 )
                 before = maximum_filter1d(
                     scores, COOL_DOWN, origin=(COOL_DOWN - 1) // 2, mode="constant", cval=NEVER

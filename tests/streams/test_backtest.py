@@ -19,23 +19,26 @@ def spike(before, today):
 
 def test_the_word_alert_is_fishers_test_and_drops_new_terms():
     fisher = stats.fisher_exact([[6, 44], [28, 1372]], alternative="greater").pvalue
-    assert peers.word_alert(spike([1], 6), TOTALS, keep_new=False)[0, -1] == pytest.approx(-np.log10(fisher))
-    assert peers.word_alert(spike([0], 6), TOTALS, keep_new=False)[0, -1] == peers.NEVER
-    assert peers.word_alert(spike([0], 6), TOTALS, keep_new=True)[0, -1] > 3
+    assert peers.word_alert(spike([1], 6), TOTALS, 3, keep_new=False)[0, -1] == pytest.approx(
+        -np.log10(fisher)
+    )
+    assert peers.word_alert(spike([0], 6), TOTALS, 3, keep_new=False)[0, -1] == peers.NEVER
+    assert peers.word_alert(spike([0], 6), TOTALS, 3, keep_new=True)[0, -1] > 3
 
 
 def test_ears_c2_compares_with_days_three_to_nine_back():
     counts = np.array([[*[0] * 50, 1, 2, 3, 4, 5, 6, 7, 99, 99, 10]], float)
-    assert peers.ears_c2(counts, TOTALS)[0, -1] == pytest.approx((10 - 4) / np.std(range(7), ddof=1))
+    assert peers.ears_c2(counts, TOTALS, 3)[0, -1] == pytest.approx((10 - 4) / np.std(range(7), ddof=1))
 
 
 @pytest.mark.parametrize("peer", peers.PEERS, ids=lambda peer: peer.name)
 def test_no_peer_looks_ahead_and_each_sees_a_spike(peer):
     counts = np.random.default_rng(0).poisson(0.5, (20, 60)).astype(float)
     counts[0] = spike([1] if peer.name == "word alert" else [0], 25)
-    scores = peer.score(counts, TOTALS)
-    assert np.array_equal(peer.score(counts[:, :45], TOTALS[:45]), scores[:, :45])
-    assert scores[0, -1] == scores[:, 35:].max() > (peer.stock or 3)
+    scores = peer.score(counts, TOTALS, 3)
+    assert np.array_equal(peer.score(counts[:, :45], TOTALS[:45], 3), scores[:, :45])
+    assert scores[0, -1] == scores[:, 35:].max() > max(peer.stock or 0, 3)
+    assert peer.score(counts, TOTALS, 100)[0, -1] == peers.NEVER
 
 
 def test_a_backtest_finds_what_it_planted_and_changes_nothing(store, tmp_path):
