@@ -22,20 +22,17 @@ WORDS = "words.txt"
 WEIGHTS = "weights.safetensors"
 
 MAX_WORDS = 12
-FLOOR = 1e-7
-"""Added to a probability before its logarithm is taken."""
+SUM_SHARE = 0.3
+QUERY_SCALE = 0.2
+_MOST_SCORE = 80  # The exponential of much more would overflow.
 _BATCH = 512
-_LEAST_SHARE = 0.02  # Of the likeliest name's probability: a post chooses only among what a wording suggests.
 
 Floats = NDArray[np.float32]
 
-_DISTANCE = np.tile(np.arange(1, REACH + 1, dtype=np.float32), 2)
-_NEARNESS = np.stack([_DISTANCE**-0.15, np.exp((1 - _DISTANCE) / 6) * (np.arange(2 * REACH) < REACH)], axis=1)
-
 
 class PhraseVectors:
-    """A table of word vectors, one convolution over a phrase that scores each name, and a second opinion
-    from the words around it."""
+    """A table of word vectors, one convolution over a phrase that scores each name, and a network that
+    reads the words around it too."""
 
     def __init__(self, folder: Path = SHIPPED) -> None:
         try:
@@ -52,7 +49,6 @@ class PhraseVectors:
         self._table = weights.pop("table")
         self.nouns = weights.pop("nouns")
         self._pairs = frozenset(zip(*weights.pop("pairs").T.tolist(), strict=True))
-        self._cast = weights.pop("cast")
         self._weights = {name: value.astype(np.float32) for name, value in weights.items()}
 
     def was_taught(self, *words: str) -> bool:
@@ -64,7 +60,7 @@ class PhraseVectors:
         weights = self._weights
         probabilities = np.empty((len(phrases), len(self.names) + 1), np.float32)
         for members, rows in _by_length(phrases):
-            words = self._table[rows] * weights["scale"][rows, None]
+            words = self._vectors(rows)
             flat = words.reshape(-1, words.shape[-1])
             hidden = (flat @ weights["own"]).reshape(*rows.shape, -1) + weights["hidden_bias"]
             hidden[:, 1:] += (flat @ weights["previous"]).reshape(hidden.shape)[:, :-1]
@@ -74,20 +70,31 @@ class PhraseVectors:
             probabilities[members] = odds / odds.sum(axis=1, keepdims=True)
         return probabilities
 
-    def choose(self, probabilities: Floats, surroundings: Sequence[Sequence[int]]) -> list[int]:
-        """Each span's likeliest name, given `classify`'s row for it and its `Lexicon.surroundings`."""
-        weights, rows = self._weights, np.array(surroundings, np.intp)
-        words = self._table[rows] * (weights["scale"][rows] * (rows >= 0))[..., None]
-        attention = np.exp(words @ weights["attention"] + weights["place"]) * (rows >= 0)[..., None]
-        attended = attention.transpose(0, 2, 1) @ words / (1 + attention.sum(axis=1))[..., None]
-        bag = (topic_weights(rows)[:, None] @ words)[:, 0]
-        bag /= np.maximum(np.linalg.norm(bag, axis=1, keepdims=True), 1e-6)
-        topic = np.maximum(bag @ weights["topic"] + weights["topic_bias"], 0)
-        clues = np.hstack([attended.reshape(len(rows), -1), topic, presence(self._cast, rows)])
-        scores = clues @ weights["lean"] + weights["lean_bias"]
-        scores += weights["trust"] * np.log(probabilities + FLOOR)
-        likely = probabilities[:, :-1] >= _LEAST_SHARE * probabilities[:, :-1].max(axis=1, keepdims=True)
-        return np.where(likely, scores[:, :-1], -np.inf).argmax(axis=1).tolist()
+    def choose(self, phrases: Sequence[Sequence[int]], surroundings: Sequence[Sequence[int]]) -> Floats:
+        """Each span's score for each name, given its lexicon rows and its `Lexicon.surroundings`.
+
+        Up to a constant, they are logarithms of probabilities. `trainer.phrase_networks.Chooser` explains it.
+        """
+        longest, count = max(map(len, phrases)), len(phrases)
+        rows = np.array([[*phrase, *[-1] * (longest - len(phrase))] for phrase in phrases], np.intp)
+        others = np.array(surroundings, np.intp)
+        own, around = self._vectors(rows), self._vectors(others)
+        previous = np.concatenate([np.zeros_like(own[:, :1]), own[:, :-1]], axis=1)
+        features = np.maximum(self._linear("wording", own, previous), 0) * (rows >= 0)[..., None]
+        state = features.max(axis=1) + SUM_SHARE * features.sum(axis=1)
+
+        near_place = self._weights["chooser.near_place"]
+        sides = around.reshape(count, 2, REACH, -1)[:, :, : near_place.shape[1] + 1] * np.float32(0.5)
+        guide = self._linear("near_guide", state).reshape(count, 2, 1, -1)
+        features = self._linear("near", sides[:, :, :-1], sides[:, :, 1:]) + guide + near_place
+        state += self._linear("near_output", np.maximum(features.max(axis=2), 0).reshape(count, -1))
+
+        for look, place in enumerate(self._weights["chooser.far_place"]):
+            queries = self._linear(f"asks.{look}", state).reshape(count, len(place), -1) * QUERY_SCALE
+            odds = np.exp(np.minimum(queries @ around.mT + place, _MOST_SCORE)) * (others >= 0)[:, None]
+            seen = 2 * odds / (1 + odds.sum(axis=2, keepdims=True)) @ around
+            state += np.maximum(self._linear(f"takes.{look}", state, seen.reshape(count, -1)), 0)
+        return self._linear("names", state)[:, :-1]
 
     def embed(self, phrases: Sequence[Sequence[str]]) -> Floats:
         """A unit vector for each phrase of one or more words, in which rarer words count for more."""
@@ -100,29 +107,22 @@ class PhraseVectors:
                 vector += direction * (rarity / np.linalg.norm(direction))
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
+    def _vectors(self, rows: NDArray[np.intp]) -> Floats:
+        """Row -1 is no word, and all zeros."""
+        return self._table[rows] * (self._weights["scale"][rows] * (rows >= 0))[..., None]
+
+    def _linear(self, name: str, *parts: Floats) -> Floats:
+        """One of the chooser's maps, on its inputs side by side. Each span has a product of its own."""
+        inputs = np.concatenate(parts, axis=-1)
+        rows = inputs.reshape(len(inputs), -1, inputs.shape[-1]) @ self._weights[f"chooser.{name}.weight"].T
+        return (rows + self._weights[f"chooser.{name}.bias"]).reshape(*inputs.shape[:-1], -1)
+
     def _from_letters(self, word: str) -> Floats:
         """A direction for a word outside the lexicon. Words that share runs of letters lie close."""
         marked = f"<{word}>".encode()
         digests = b"".join(xxhash.xxh3_128_digest(marked[at : at + 3]) for at in range(len(marked) - 1))
         bits = np.unpackbits(np.frombuffer(digests, np.uint8)).reshape(-1, 128)
         return (bits[:, : self._table.shape[1]].astype(np.float32) - 0.5).sum(axis=0)
-
-
-def topic_weights(surroundings: NDArray[np.intp]) -> Floats:
-    """How much each surrounding word says of the topic: more if it is rare, and more if it is near."""
-    return (np.log(surroundings + 2, dtype=np.float32) / np.sqrt(_DISTANCE)).astype(np.float32)
-
-
-def presence(cast: NDArray[np.int8], surroundings: NDArray[np.intp]) -> Floats:
-    """How near each group of the cast is to each span: on either side, then just before it.
-
-    `cast` holds each word's group, from 1, and 0 for a word in none.
-    """
-    groups = np.where(surroundings >= 0, cast[surroundings], 0)
-    spans, places = np.nonzero(groups)
-    nearest = np.zeros((len(groups), cast.max(), 2), np.float32)
-    np.maximum.at(nearest, (spans, groups[spans, places] - 1), _NEARNESS[places])
-    return nearest.reshape(len(groups), -1)
 
 
 def _by_length(phrases: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], NDArray[np.intp]]]:

@@ -21,7 +21,7 @@ from modelserver.scripts import UNSPACED
 from streams.english import STOP_WORDS
 from streams.words import scrub
 
-EDITION = 3
+EDITION = 4
 """Raise this with any change that moves wordings between entries. Counts are compared within one edition."""
 
 _ROWS = {
@@ -57,12 +57,14 @@ am an as at be by do he id if im in is it me my no of on or so to up us we actua
 crazy goddamn horrible issue issues little mess possible problem problems second situations terrible third
 """
 _MOODS = """
-adhd bipolar bpd depressive disorder episode episodes hypomania hypomanic intrusive mania manic mixed mood
-ocd psychosis swings thoughts
+depressive disorder episode episodes hypomania hypomanic intrusive mania manic mixed mood psychosis swings
+thoughts
 """
 _EPISODE = re.compile(r"\b(?:panic|anxiety) attacks?\b", re.IGNORECASE)
 _TELLING = ("exhausted", "back", "past", "nobody")  # Stop words that can be a stressor by themselves.
 
+# Stop words alone can make a stressor ("don't like me"), but seldom with one of these.
+_POINTING = ("all", "everything", "feel", "situation", "stuff", "thing", "things", "this", "way", "what")
 _PERSONS = frozenset(("i", "me", "myself", "he", "him", "she", "her", "we", "us", "they", "them"))
 
 # Words for what befell a thing. They name a stressor only with that thing: "water shortage", "bus strike".
@@ -76,17 +78,27 @@ shutdown spill strike walkout warning
 # A rare word with one of these endings and no plural is taken to describe the stressor, not to be it.
 _DESCRIBING = ("able", "ed", "ful", "ible", "ing", "ish", "ive", "less", "ly", "ous")
 
-# The probability that a wording's three likeliest built-in names must share for it to join the first. The
-# bar is low for a clause, higher for one naming word or two side by side, since that is how new things are
-# named, and higher again where a word was passed over or something befell the subject.
-_MIN_CLAUSE_FIT = 0.4
-_MIN_WORD_FIT = 0.6
-_MIN_PAIR_FIT = 0.7
-_MIN_SURE_FIT = 0.8
-# Short of the highest bar, a wording also joins if it has less chance than this of fitting no name at all.
-_SURELY_BUILT_IN = 0.03
+
+class _Bar(NamedTuple):
+    """What a wording needs to join a built-in entry: a `fit`, which is the probability of its three likeliest
+    names together, or else less chance than `misfit` of fitting none."""
+
+    fit: float
+    misfit: float = 0
+
+
+# The bar is higher for one naming word or two side by side, since that is how new things are named.
+_CLAUSE = _Bar(0.2, 0.03)
+_WORD = _Bar(0.5, 0.03)
+_PAIR = _Bar(0.9, 0.03)
+_UNTAUGHT_PAIR = _Bar(0.98, 0.005)
+_SURE = _Bar(0.8)  # Where a word was passed over, or something befell the subject.
 _LEADING = ("a", "an", "the", "my", "our", "this")
 _SETTLED = 0.99  # A name this likely stands, whatever is said around it.
+# What is added to the chooser's scores: a part of the wording's own, and a lead for the name that it spells.
+_WORDING_WEIGHT = 0.15
+_LEAST_FIT = 1e-4
+_OWN_NAME_LEAD = 1.0
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")  # One such sign can be a word.
 
@@ -129,10 +141,11 @@ class _Word(NamedTuple):
 
 
 class _Verdict(NamedTuple):
-    """`doubt` holds the probability of each name, where the words around the wording may decide."""
+    """Where the words around a wording may decide, this has its lexicon rows and its leaning to each name."""
 
     stressor: Stressor | None
-    doubt: Floats | None = None
+    rows: Sequence[int] = ()
+    leaning: Floats | float = 0
 
 
 class Namer:
@@ -142,7 +155,7 @@ class Namer:
         self._vectors = vectors or PhraseVectors()
         self._lexicon = self._vectors.lexicon
         self._built_in = [Stressor.called(name) for name in self._vectors.names]
-        self._exact = {tuple(split(stressor.name)): stressor for stressor in self._built_in}
+        self._exact = {tuple(split(name)): at for at, name in enumerate(self._vectors.names)}
         self._filler = STOP_WORDS.difference(_TELLING).union(_VAGUE.split(), _MOODS.split())
         self._happenings = frozenset(_HAPPENINGS.split())
         self._word = lru_cache(_CACHE_SIZE)(self._read_word)
@@ -156,11 +169,11 @@ class Namer:
         """The stressor of each span of a text. A span's name does not depend on the other spans."""
         verdicts = self._verdicts([text[start:end] for start, end in spans])
         named = [verdict.stressor for verdict in verdicts]
-        if doubtful := {at: doubt for at, (_, doubt) in enumerate(verdicts) if doubt is not None}:
+        if doubtful := [at for at, verdict in enumerate(verdicts) if verdict.rows]:
             around = [self._lexicon.surroundings(text, *spans[at]) for at in doubtful]
-            chosen = self._vectors.choose(np.stack([*doubtful.values()]), around)
-            for at, best in zip(doubtful, chosen, strict=True):
-                named[at] = self._built_in[best]
+            scores = self._vectors.choose([verdicts[at].rows for at in doubtful], around)
+            for at, score in zip(doubtful, scores, strict=True):
+                named[at] = self._built_in[(score + verdicts[at].leaning).argmax()]
         return named
 
     def vectors(self, phrases: Sequence[str]) -> Floats:
@@ -183,23 +196,31 @@ class Namer:
         if not wordings:
             return {}
         read = {wording: self._words(wording) for wording in wordings}
-        trials = {
-            wording: trial
-            for wording, words in read.items()
-            if (trial := _trial(words)) and not self._is_new_compound(words)
-        }
+        trials = {wording: trial for wording, words in read.items() if (trial := self._trial(words))}
         fits = self._vectors.classify([rows for rows, _ in trials.values()])
         # Doubt between close names, such as two kinds of abuse, is no sign of a new stressor.
         strengths = np.sort(fits[:, :-1], axis=1)[:, -3:].sum(axis=1).tolist()
         verdicts = {}
-        for (wording, (_, needed)), fit, best, strength in zip(
-            trials.items(), fits, fits[:, :-1].argmax(axis=1).tolist(), strengths, strict=True
-        ):
-            exact = self._exact.get(tuple(x.spelling for x in read[wording] if x.spelling not in _LEADING))
-            if exact or strength >= needed or (needed < _MIN_SURE_FIT and fit[-1] < _SURELY_BUILT_IN):
-                doubt = None if exact or fit[best] >= _SETTLED else fit
-                verdicts[wording] = _Verdict(exact or self._built_in[best], doubt)
+        for (wording, (_, bar)), fit, strength in zip(trials.items(), fits, strengths, strict=True):
+            words = read[wording]
+            exact = self._exact.get(tuple(word.spelling for word in words if word.spelling not in _LEADING))
+            if exact is not None or strength >= bar.fit or fit[-1] < bar.misfit:
+                verdicts[wording] = self._joined(words, fit[:-1], exact)
         return {wording: verdicts.get(wording) or _Verdict(_found(words)) for wording, words in read.items()}
+
+    def _trial(self, words: list[_Word]) -> tuple[list[int], _Bar] | None:
+        if not (trial := _usual_trial(words)) or not self._is_new_compound(words):
+            return trial
+        return None if any(word.role is _Role.HAPPENING for word in words) else (trial[0], _UNTAUGHT_PAIR)
+
+    def _joined(self, words: list[_Word], fit: Floats, exact: int | None) -> _Verdict:
+        best = int(fit.argmax()) if exact is None else exact
+        if fit[best] >= _SETTLED:
+            return _Verdict(self._built_in[best])
+        leaning = _WORDING_WEIGHT * np.log(fit + _LEAST_FIT)
+        if exact is not None:
+            leaning[exact] += _OWN_NAME_LEAD
+        return _Verdict(self._built_in[best], [word.row for word in words if word.row >= 0], leaning)
 
     def _is_new_compound(self, words: list[_Word]) -> bool:
         """Whether they are a pair that was never taught, of which the second is no stressor by itself.
@@ -239,8 +260,8 @@ class Namer:
         return _Word(spelling, singular, row, _Role.FAMILIAR, noun=bool(self._vectors.nouns[row]))
 
 
-def _trial(words: list[_Word]) -> tuple[list[int], float] | None:
-    """The rows to classify and the fit they need, or None where the words cannot be a built-in entry."""
+def _usual_trial(words: list[_Word]) -> tuple[list[int], _Bar] | None:
+    """The rows to classify and the bar they must pass, or None where the words cannot be a built-in entry."""
     roles = [word.role for word in words]
     rows = [word.row for word in words if word.row >= 0 and word.role is not _Role.RARE]
     if _Role.UNKNOWN in roles or not rows:
@@ -250,17 +271,19 @@ def _trial(words: list[_Word]) -> tuple[list[int], float] | None:
         # In a two-word compound the rare noun is the news, however well the other word fits.
         incidental = len(naming) > 2 or all(word.describing for word in rare)
         passable = incidental and _Role.FAMILIAR in roles and _Role.HAPPENING not in roles
-        return (rows, _MIN_SURE_FIT) if passable else None
+        return (rows, _SURE) if passable else None
     if not naming:
-        is_mood = any(word.spelling in _MOODS.split() for word in words)
-        return (rows, _MIN_SURE_FIT) if len(rows) > 1 and not is_mood else None
+        if len(rows) < 2 or any(word.spelling in _MOODS.split() for word in words):
+            return None
+        is_vague = len(rows) == 2 or any(word.spelling in _POINTING for word in words)
+        return rows, _SURE if is_vague else _CLAUSE
     if _Role.HAPPENING in roles:
-        return rows, _MIN_SURE_FIT
+        return rows, _SURE
     if _is_personal(words):
-        return rows, _MIN_CLAUSE_FIT
+        return rows, _CLAUSE
     if len(naming) == 1:
-        return rows, _MIN_WORD_FIT
-    return rows, _MIN_PAIR_FIT if naming[-1] == naming[0] + 1 and words[naming[-1]].noun else _MIN_CLAUSE_FIT
+        return rows, _WORD
+    return rows, _PAIR if naming[-1] == naming[0] + 1 and words[naming[-1]].noun else _CLAUSE
 
 
 def _is_personal(words: list[_Word]) -> bool:

@@ -86,7 +86,7 @@ def lessons(
 ) -> list[Lesson]:
     """Batch posts of like length, about `tokens` tokens at a time."""
     result = []
-    for group in _groups(posts, tokens):
+    for group in groups_of(posts, tokens):
         batch = collate([posts[index] for index in group])
         words = np.zeros((*batch.words.shape, len(TAGS) + len(CATEGORIES)), np.float16)
         for row, index in zip(words, group, strict=True):
@@ -107,7 +107,7 @@ def loss(network: Network, lesson: Lesson) -> Tensor:
     batch = lesson.batch.to(network.device)
     words, post = lesson.words.to(network.device).float(), lesson.post.to(network.device).float()
     tags, categories = words.split([len(TAGS), len(CATEGORIES)], -1)
-    with _half_precision(network):
+    with half_precision(network):
         outputs = network(batch)
     if lesson.crf:
         total = network.crf_loss(outputs.emissions, tags.argmax(-1), tags.any(-1)).sum()
@@ -149,8 +149,8 @@ def predict(network: Network, posts: Sequence[Encoded], title: str | None = None
     """Each post's logits, on the CPU and without padding."""
     network.eval()
     results = {}
-    groups = _groups(posts, 32768 if network.device.type == "cuda" else 1024)
-    with _half_precision(network):
+    groups = groups_of(posts, 32768 if network.device.type == "cuda" else 1024)
+    with half_precision(network):
         for group in tqdm(groups, title, unit="batch", mininterval=5, disable=title is None):
             outputs = network(collate([posts[index] for index in group]).to(network.device))
             for index, emissions, categories, post in zip(group, *(x.cpu() for x in outputs), strict=True):
@@ -169,18 +169,24 @@ def soft_targets(outputs: Sequence[Outputs]) -> tuple[NDArray[np.float16], NDArr
     return torch.cat([tags, categories], 1).half().numpy(), post.half().numpy()
 
 
+def has_bfloat16() -> bool:
+    """Whether this CPU computes in bfloat16. On others it is slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 @contextmanager
-def _half_precision(network: Network) -> Iterator[None]:
+def half_precision(network: Network) -> Iterator[None]:
     """Mixed precision, without cuDNN's attention, which plans anew for each shape of batch."""
     mixed = network.encoder.dtype == torch.float32 if network.device.type == "cuda" else network.mixed
     fused = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION]
-    slow = mixed and network.device.type == "cpu" and network.training  # Their gradients, that is.
+    slow = mixed and network.device.type == "cpu" and torch.is_grad_enabled()  # Their gradients, that is.
     kernels = [SDPBackend.MATH] if slow else [*fused, SDPBackend.MATH]
     with torch.autocast(network.device.type, torch.bfloat16, enabled=mixed), sdpa_kernel(kernels):
         yield
 
 
-def _groups(posts: Sequence[Encoded], tokens: int) -> list[list[int]]:
+def groups_of(posts: Sequence[Encoded], tokens: int) -> list[list[int]]:
+    """The posts' places, in groups of like length that hold about `tokens` tokens each."""
     shapes = [(len(post.windows), max((len(w.ids) for w in post.windows), default=0)) for post in posts]
     order = list(range(len(posts)))
     random.Random(0).shuffle(order)

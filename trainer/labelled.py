@@ -1,13 +1,20 @@
 """Labelled posts: one record for every task, and the reader of their JSON Lines files."""
 
 import re
+import sys
+from codecs import BOM_UTF8
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from backports import zstd
 
 from modelserver.errors import ModelError
 from modelserver.readings import CATEGORIES, SEVERITIES, WELLNESS
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 SAD_CATEGORIES = {
     "Work": ("work",),
@@ -53,12 +60,18 @@ class Labelled(msgspec.Struct, frozen=True):
 class _Row(Labelled, frozen=True):
     """Also the fields of the public sets."""
 
-    label: int | str | None = None
+    label: Annotated[int, msgspec.Meta(ge=0, le=1)] | bool | str | None = None
     labels: tuple[str, ...] | None = None
     subreddit: str | None = None
     period: str | None = None
     is_covid: int = 0
     severity: str | float | None = None  # type: ignore[assignment]  # SAD's is a rating, of no use here.
+
+
+_ADVICE = (
+    "Correct or remove the line: docs/models.md gives the fields. To convert a file of doccano, Label Studio "
+    "or MISE, use `stresswatch labels import` and `labels export`."
+)
 
 
 def read(path: Path) -> list[Labelled]:
@@ -69,9 +82,9 @@ def read(path: Path) -> list[Labelled]:
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
-                    posts.append(_checked(_labelled(decoder.decode(line))))
+                    posts.append(_checked(_labelled(decoder.decode(line.removeprefix(BOM_UTF8)))))
             except ValueError as error:
-                raise ModelError(f"{path}, line {number}: {error}. Correct or remove the line.") from error
+                raise ModelError(f"{path}, line {number}: {error}. {_ADVICE}") from error
     return posts
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from backports import zstd
 from tokenizers import Tokenizer
 
 from modelserver.lexicon import Lexicon, slips, split
 from trainer import corpus
+from trainer.labelled import zstd
 from trainer.phrase_wordings import read_written
 
 CUT_OFF = "2020"
@@ -21,7 +21,6 @@ STREAMS = ("reddit_mh_posts", "reddit_eatingdisorders", "tweets_mh")
 FAMILIAR_AUTHORS = 8
 """A word is familiar once this many people have used it. Rarer words are left free to found a stressor."""
 LISTED_AUTHORS = 3
-FINDS_PER_LESSON = 15
 NOUN_SHARE = 0.05
 
 Phrase = tuple[str, ...]
@@ -48,22 +47,33 @@ class Lessons:
     written: list[tuple[Phrase, int]]
     spans: list[Example]
     events: frozenset[str]
-    cast: list[list[str]]
+    central: frozenset[str]
+    """The texts that count for more: the first labelled set, and the few from outside the streams' forums."""
 
     @property
     def phrases(self) -> list[tuple[Phrase, int]]:
         return self.written + [(span.phrase, span.name) for span in self.spans]
+
+    @property
+    def examples(self) -> list[Example]:
+        """The spans, and each written phrase as a post by itself."""
+        written = [(" ".join(phrase), name) for phrase, name in self.written if phrase]
+        return self.spans + [Example(text, 0, len(text), name) for text, name in written]
 
 
 def read_lessons(data: Path, rng: random.Random) -> Lessons:
     """The labelled training spans from before the cut-off, and the wordings written for this purpose."""
     written = read_written(rng)
     index = {name: position for position, name in enumerate(written.names)}
-    spans = [
-        Example(post.text, span.start, span.end, index.get(span.name or "", len(index)))
+    posts = [
+        (post, name == corpus.SPANS_TRAIN[0] or str(post.id).startswith(("sad-", "dreaddit-")))
         for name in corpus.training_sets(data)
         for post in corpus.labelled_set(data, name)
         if (post.time or "") < CUT_OFF
+    ]
+    spans = [
+        Example(post.text, span.start, span.end, index.get(span.name or "", len(index)))
+        for post, _ in posts
         for span in post.spans or ()
     ]
     return Lessons(
@@ -71,7 +81,7 @@ def read_lessons(data: Path, rng: random.Random) -> Lessons:
         [(tuple(split(wording)), index.get(name, len(index))) for wording, name in written.pairs],
         [span for span in spans if span.phrase],
         frozenset(written.events),
-        written.cast,
+        frozenset(post.text for post, central in posts if central),
     )
 
 
@@ -125,31 +135,6 @@ def build_lexicon(posts: list[tuple[str, str]], lessons: Lessons, vocabularies: 
     known -= {base(word) for word in lessons.events}
     familiar = [word for word in words if base(word) in known]
     return Lexicon(familiar + [word for word in words if base(word) not in known], len(familiar))
-
-
-def find_examples(texts: Iterable[str], lessons: Lessons, rng: random.Random) -> list[Example]:
-    """Places in unlabelled texts where a taught wording stands, each under a name that it was taught with.
-
-    A wording that is mostly ordinary talk, such as "time", is taken about as seldom as it was taught.
-    """
-    taught = defaultdict(list)
-    for phrase, name in lessons.phrases:
-        taught[" ".join(phrase)].append(name)
-    places = defaultdict(list)
-    for text in texts:
-        words = list(re.finditer(r"[\w'’]+", text))
-        plain = [word[0].lower().replace("'", "").replace("’", "") for word in words]
-        for length in (1, 2, 3):
-            for at, run in enumerate(
-                map(" ".join, zip(*(plain[skip:] for skip in range(length)), strict=False))
-            ):
-                if run in taught:
-                    places[run].append((text, words[at].start(), words[at + length - 1].end()))
-    return [
-        Example(*place, rng.choice(taught[run]))
-        for run, found in places.items()
-        for place in rng.sample(found, min(len(found), FINDS_PER_LESSON * len(taught[run])))
-    ]
 
 
 def find_nouns(texts: Iterable[str]) -> set[str]:

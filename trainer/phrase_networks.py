@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +10,16 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from modelserver.lexicon import REACH
-from modelserver.phrases import FLOOR, presence, topic_weights
+from modelserver.phrases import QUERY_SCALE, SUM_SHARE
+from trainer.fit import has_bfloat16
 
 HIDDEN = 384
 NOISE = 2.0
-TOPICS = 256
-HEADS = 2
+NEAR_WORDS = 14
+NEAR_HIDDEN = 160
+LOOKS = 2
+HEADS = 4
+_FLOATS = torch.bfloat16 if has_bfloat16() else torch.float32
 
 
 def batches(phrases: Sequence[Sequence[object]], size: int, rng: random.Random) -> list[list[int]]:
@@ -98,100 +102,73 @@ class Classifier(nn.Module):
 
 
 class Chooser(nn.Module):
-    """Weighs a wording's probabilities against its surroundings: their topic, their cast and a few words.
+    """Names a span in its surroundings.
 
-    Labelled spans are few, so a clue leans to names through their `prototypes`, and what it learns of one
-    name carries over to those like it.
+    What it makes of the wording guides a convolution over the nearest words on each side, and then
+    `LOOKS` rounds of attention over them all. A row of -1 is no word.
     """
 
-    def __init__(self, table: Tensor, prototypes: Tensor, cast: Tensor) -> None:
+    def __init__(self, table: Tensor, classes: int) -> None:
         super().__init__()
-        self.table, self.prototypes, self.cast = table, prototypes, cast
-        classes, width = prototypes.shape
-        self.topic = nn.Sequential(
-            nn.Linear(width, TOPICS), nn.ReLU(), nn.Dropout(0.3), nn.Linear(TOPICS, classes)
-        ).eval()
-        self.attention = nn.Linear(width, HEADS, bias=False)
-        after = torch.arange(2 * REACH) >= REACH
+        width = table.shape[1]
+        self.table = functional.pad(table, (0, 0, 0, 1)).to(_FLOATS)
+        self.wording = nn.Linear(2 * width, HIDDEN)
+        self.near = nn.Linear(2 * width, NEAR_HIDDEN)
+        self.near_guide = nn.Linear(HIDDEN, 2 * NEAR_HIDDEN)
+        self.near_place = nn.Parameter(torch.zeros(2, NEAR_WORDS, NEAR_HIDDEN))
+        self.near_output = nn.Linear(2 * NEAR_HIDDEN, HIDDEN)
+        self.asks = nn.ModuleList(nn.Linear(HIDDEN, HEADS * width) for _ in range(LOOKS))
+        self.takes = nn.ModuleList(nn.Linear(HIDDEN + HEADS * width, HIDDEN) for _ in range(LOOKS))
+        for ask in self.asks:
+            nn.init.zeros_(ask.get_parameter("weight"))
+        # The first head starts out blind to distance, and the last one short-sighted.
         distance = (torch.arange(2 * REACH) % REACH).log1p()
-        self.places = torch.stack([distance * ~after, distance * after, after, torch.ones(2 * REACH)], 1)
-        # One head starts out blind to distance, and the last one short-sighted.
-        self.place = nn.Parameter(-torch.tensor([[1.0], [1.0], [0.5], [0.0]]) * torch.linspace(0, 1, HEADS))
-        self.likeness = nn.Parameter(torch.zeros(HEADS, 1, 1))
-        self.turn = nn.Parameter(torch.zeros(width, width))
-        self.cast_names = nn.Parameter(torch.zeros(2 * int(cast.max()), classes))
-        self.cast_turn = nn.Parameter(torch.zeros(2 * int(cast.max()), width))
-        self.bias = nn.Parameter(torch.zeros(classes))
-        self.trust = nn.Parameter(torch.tensor([0.8]))
-        self.topic_trust = nn.Parameter(torch.tensor(0.4))
-
-    def learn_topics(self, surroundings: Tensor, names: Tensor, epochs: int = 4) -> None:
-        bags = self._bags(surroundings)
-        self.topic.train()
-        _fit(self.topic.parameters(), lambda batch: self.topic(bags[batch]), names, epochs, 1e-2, "topics")
-        self.topic.eval().requires_grad_(False)
-
-    def learn(self, probabilities: Tensor, surroundings: Tensor, names: Tensor, epochs: int = 6) -> None:
-        """`probabilities` must come from classifiers that were not taught these spans."""
-
-        def logits(batch: Tensor) -> Tensor:
-            rows = surroundings[batch]
-            return self(probabilities[batch], rows.masked_fill(torch.rand(rows.shape) < 0.15, -1))
-
-        _fit(self.parameters(), logits, names, epochs, 2e-2, "surroundings")
-
-    def forward(self, probabilities: Tensor, surroundings: Tensor) -> Tensor:
-        words = self.table[surroundings]
-        attention = (self.attention(words) + self.places @ self.place).exp() * (surroundings >= 0)[..., None]
-        attended = attention.transpose(1, 2) @ words / (1 + attention.sum(1))[..., None]
-        return (
-            self.trust * (probabilities + FLOOR).log()
-            + self.topic_trust * self.topic(self._bags(surroundings))
-            + attended.flatten(1) @ self._attended_lean()
-            + torch.from_numpy(presence(self.cast.numpy(), surroundings.numpy())) @ self._cast_lean()
-            + self.bias
+        self.far_place = nn.Parameter(
+            (-torch.linspace(0, 1.5, HEADS)[:, None] * distance).repeat(LOOKS, 1, 1)
         )
+        self.names = nn.Linear(HIDDEN, classes)
+
+    def learn(self, wordings: Tensor, surroundings: Tensor, targets: Tensor, epochs: int = 5) -> None:
+        """`targets` are probabilities."""
+        lengths, plan = (wordings >= 0).sum(1), []
+        for _ in range(epochs):
+            order = torch.randperm(len(targets))
+            alike = order[lengths[order].argsort(stable=True)].split(256)
+            plan += [alike[at] for at in torch.randperm(len(alike))]
+
+        def loss(batch: Tensor) -> Tensor:
+            around = surroundings[batch]
+            around = around.masked_fill(torch.rand(around.shape) < 0.05, -1)
+            logits = self(wordings[batch, : lengths[batch].max()], around)
+            return functional.cross_entropy(logits, targets[batch].float(), reduction="sum") / 256
+
+        optimiser = torch.optim.AdamW(self.parameters(), lr=3e-3, weight_decay=0.1, fused=True)
+        descend(optimiser, map(loss, plan), len(plan), "surroundings")
+        self.eval()
+
+    @torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16())
+    def forward(self, wordings: Tensor, surroundings: Tensor) -> Tensor:
+        own, around = (
+            functional.embedding(rows % len(self.table), self.table) for rows in (wordings, surroundings)
+        )
+        if self.training:
+            own = own + torch.rand_like(own) - 0.5
+        pairs = torch.cat([own, functional.pad(own[:, :-1], (0, 0, 1, 0))], 2)
+        features = self.wording(pairs).relu() * (wordings >= 0)[..., None]
+        state = features.amax(1).float() + SUM_SHARE * features.sum(1)
+
+        sides = around.unflatten(1, (2, REACH))
+        pairs = torch.cat([sides[:, :, :NEAR_WORDS], sides[:, :, 1 : NEAR_WORDS + 1]], 3) / 2
+        guide = self.near_guide(state).unflatten(1, (2, 1, -1))
+        features = self.near(pairs) + guide + self.near_place.to(_FLOATS)
+        state = state + self.near_output(features.relu().amax(2).flatten(1))
+
+        for ask, take, place in zip(self.asks, self.takes, self.far_place, strict=True):
+            scores = (around @ (ask(state).unflatten(1, (HEADS, -1)) * QUERY_SCALE).mT).mT + place
+            scores = functional.pad(scores.masked_fill((surroundings < 0)[:, None], -1e4), (0, 1))
+            seen = 2 * scores.softmax(2)[..., :-1] @ around  # The last score is for looking at nothing.
+            state = state + take(torch.cat([state, seen.flatten(1)], 1)).relu()
+        return self.names(functional.dropout(state, 0.1, self.training)).float()
 
     def weights(self) -> dict[str, Tensor]:
-        topic = self.topic.state_dict()
-        return {
-            "attention": self.attention.weight.T,
-            "place": self.places @ self.place,
-            "topic": _BAG_LENGTH * topic["0.weight"].T,
-            "topic_bias": topic["0.bias"],
-            "lean": torch.cat(
-                [self._attended_lean(), self.topic_trust * topic["3.weight"].T, self._cast_lean()]
-            ),
-            "lean_bias": self.bias + self.topic_trust * topic["3.bias"],
-            "trust": self.trust,
-        }
-
-    def _attended_lean(self) -> Tensor:
-        turned = 3 * self.likeness * torch.eye(len(self.turn)) + 0.25 * self.turn
-        return turned.flatten(0, 1) @ self.prototypes.T
-
-    def _cast_lean(self) -> Tensor:
-        return 0.7 * (self.cast_names + self.cast_turn @ self.prototypes.T)
-
-    def _bags(self, surroundings: Tensor) -> Tensor:
-        weights = torch.from_numpy(topic_weights(surroundings.numpy()))
-        bags = functional.embedding_bag(
-            surroundings.clamp(min=0), self.table, per_sample_weights=weights, mode="sum"
-        )
-        return _BAG_LENGTH * functional.normalize(bags)
-
-
-_BAG_LENGTH = 5
-
-
-def _fit(
-    parameters: Iterable[nn.Parameter],
-    logits: Callable[[Tensor], Tensor],
-    names: Tensor,
-    epochs: int,
-    rate: float,
-    title: str,
-) -> None:
-    plan = [batch for _ in range(epochs) for batch in torch.randperm(len(names)).split(128)]
-    losses = (functional.cross_entropy(logits(batch), names[batch]) for batch in plan)
-    descend(torch.optim.AdamW(parameters, lr=rate, weight_decay=0.1), losses, len(plan), title)
+        return {f"chooser.{name}": value for name, value in self.named_parameters()}

@@ -16,7 +16,6 @@ class Written:
     names: list[str]
     pairs: list[tuple[str, str]]
     events: list[str]
-    cast: list[list[str]]
 
 
 def read_written(rng: random.Random) -> Written:
@@ -35,7 +34,7 @@ def read_written(rng: random.Random) -> Written:
     pairs += [(wording, "") for wording in (other["wordings"] + other["events"]) * 2]
     for subject in other["subjects"]:
         pairs += [(f"{subject} {disruption}", "") for disruption in rng.sample(other["disruptions"], 8)]
-    return Written(list(written["names"]), pairs, other["events"], [*map(_listed, written["cast"].values())])
+    return Written(list(written["names"]), pairs, other["events"])
 
 
 def _listed(text: str) -> list[str]:

@@ -1,13 +1,13 @@
 """Rebuilds the frozen phrase vectors: `python -m trainer.phrases DATA`.
 
-A sentence encoder gives each word a vector. One convolution learns to name wordings from them, and a second
-network learns what the words around a span add. New vectors can change which stressor a wording gets, so
-rebuild them only for a release that says so, and raise `streams.naming.EDITION`.
+A sentence encoder gives each word a vector. One convolution learns to name wordings from them. A second
+network learns to name spans in their posts, from the labels and from the whole encoder once that has learnt
+them. New vectors can change which stressor a wording gets, so rebuild them only for a release that says so,
+and raise `streams.naming.EDITION`.
 """
 
 import json
 import random
-import zlib
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
@@ -25,26 +25,26 @@ from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 
 from modelserver.errors import ModelError
-from modelserver.lexicon import Lexicon
+from modelserver.lexicon import REACH, Lexicon
 from modelserver.phrases import CARD, MAX_WORDS, SHIPPED, WEIGHTS, WORDS
+from trainer import hardware
 from trainer.phrase_data import (
     Example,
     Lessons,
     Phrase,
     build_lexicon,
-    find_examples,
     find_nouns,
     find_verbs,
     read_lessons,
     read_posts,
 )
 from trainer.phrase_networks import Chooser, Classifier, batches
+from trainer.phrase_practice import practice
+from trainer.phrase_teacher import Teacher
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 VOCABULARIES = (ENCODER, "FacebookAI/roberta-base")
 DIMENSIONS = 128
-FOLDS = 2
-MOST_FOUND = 100_000
 PAIRS = 4000
 NEAR = 0.6
 """An untaught noun whose cosine to every one-word wording is below this belongs to none of the names."""
@@ -87,46 +87,34 @@ def learn(
     table: Tensor,
     lexicon: Lexicon,
     lessons: Lessons,
-    found: list[Example],
+    answers: tuple[list[Example], Tensor],
     nouns: set[str],
     rng: random.Random,
 ) -> tuple[Classifier, Chooser]:
-    """`found` are spans of unlabelled posts, which teach what is said around each name."""
+    """`answers` are further spans, and the teacher's probabilities for them."""
     spell, none = cache(lexicon.spell), len(lessons.names)
 
     def rows(phrase: Phrase) -> list[int]:
         return [lexicon.rows[word] for word in map(spell, phrase[:MAX_WORDS]) if word in lexicon.rows]
 
-    def surroundings(examples: list[Example]) -> tuple[Tensor, Tensor]:
-        around = [lexicon.surroundings(text, start, end) for text, start, end, _ in examples]
-        return torch.tensor(around), torch.tensor([example.name for example in examples])
-
-    spans = [span for span in lessons.spans if rows(span.phrase)]
-    labelled = [(rows(span.phrase), span.name) for span in spans]
-    written = [(rows(phrase), name) for phrase, name in lessons.written]
-    named = [phrase for phrase, name in written + labelled if name != none]
+    taught = [(rows(phrase), name) for phrase, name in lessons.phrases if rows(phrase)]
+    named = [phrase for phrase, name in taught if name != none]
     familiar = [row for row in range(lexicon.familiar) if lexicon.words[row] in nouns]
-    written += [(phrase, none) for phrase in strangers(table, familiar, named, rng)]
+    classifier = Classifier(table, none + 1)
+    classifier.learn(taught + [(phrase, none) for phrase in strangers(table, familiar, named, rng)], rng)
 
-    # The chooser must see the classifier as unsure as it is of new posts, so each fold is left out in turn.
-    folds = [zlib.crc32(span.text.encode()) % FOLDS for span in spans]
-    unseen = torch.empty(len(spans), none + 1)
-    for fold in range(FOLDS + 1):
-        classifier = Classifier(table, none + 1)
-        kept = [lesson for lesson, own in zip(labelled, folds, strict=True) if own != fold]
-        classifier.learn(written + kept, rng)
-        left_out = [at for at, own in enumerate(folds) if own == fold]
-        unseen[left_out] = classifier.classify([labelled[at][0] for at in left_out])
-
-    table = classifier.table
-    means = functional.normalize(torch.stack([table[phrase].mean(0) for phrase, _ in written]))
-    names = torch.tensor([name for _, name in written])
-    prototypes = functional.normalize(torch.zeros(none + 1, table.shape[1]).index_add(0, names, means))
-    groups = {word: group for group, words in enumerate(lessons.cast, 1) for word in words}
-    cast = torch.tensor([groups.get(word, 0) for word in lexicon.words], dtype=torch.int8)
-    chooser = Chooser(table, functional.normalize(prototypes - prototypes.mean(0)), cast)
-    chooser.learn_topics(*surroundings(found))
-    chooser.learn(unseen, *surroundings(spans))
+    labelled = lessons.examples + [span for span in lessons.spans if span.text in lessons.central]
+    labels = functional.one_hot(torch.tensor([example.name for example in labelled]), none + 1).half()
+    examples = labelled + answers[0]
+    wordings = np.full((len(examples), MAX_WORDS), -1, np.int32)
+    surroundings = np.empty((len(examples), 2 * REACH), np.int32)
+    for example, wording, around in zip(examples, wordings, surroundings, strict=True):
+        known = rows(example.phrase) or [0]
+        wording[: len(known)], around[:] = known, lexicon.surroundings(*example[:3])
+    chooser = Chooser(classifier.table, none + 1)
+    chooser.learn(
+        torch.from_numpy(wordings), torch.from_numpy(surroundings), torch.cat([labels, answers[1].half()])
+    )
     return classifier, chooser
 
 
@@ -155,7 +143,6 @@ def write(
         name: np.ascontiguousarray(value.detach().numpy(), np.float16) for name, value in floats.items()
     }
     weights["table"] = (classifier.table / scale[:, None]).round().to(torch.int8).numpy()
-    weights["cast"] = chooser.cast.numpy()
     weights["nouns"] = np.array(
         [not (word in verbs or word.endswith(("ed", "ly"))) for word in lexicon.words]
     )
@@ -183,9 +170,11 @@ def build(data: Path, folder: Path) -> None:
     lexicon = build_lexicon(posts, lessons, [Tokenizer.from_pretrained(name) for name in VOCABULARIES])
     table = principal_components(encode(lexicon.words), lexicon.familiar)
     texts = [text for _, text in posts]
-    found, nouns = find_examples(texts, lessons, rng), find_nouns(texts)
-    found = rng.sample(found, min(len(found), MOST_FOUND))
-    write(folder, lexicon, lessons, find_verbs(texts), *learn(table, lexicon, lessons, found, nouns, rng))
+    teacher = Teacher(ENCODER, lessons.names)
+    teacher.learn(lessons.examples, rng)
+    further = practice(texts, lessons, rng)
+    networks = learn(table, lexicon, lessons, (further, teacher.answer(further)), find_nouns(texts), rng)
+    write(folder, lexicon, lessons, find_verbs(texts), *networks)
 
 
 @click.command(help=__doc__)
@@ -194,6 +183,7 @@ def build(data: Path, folder: Path) -> None:
     "--out", type=click.Path(file_okay=False, path_type=Path), default=SHIPPED, help="Where to write."
 )
 def main(data: Path, out: Path) -> None:
+    hardware.prepare()
     try:
         build(data, out)
     except ModelError as error:

@@ -88,6 +88,7 @@ def in_text(namer, marked):
         ("My mom and my sister had another [fight] last night.", "family conflict"),
         ("My grandmother has been [sick] and we visit her every day.", "family illness"),
         ("I have been [sick] all week.", "illness"),
+        ("My [mental illness] is ruining my life.", "illness"),
     ],
 )
 def test_the_words_around_a_span_settle_a_doubt(namer, marked, name):
@@ -114,7 +115,7 @@ def test_only_the_wording_decides_what_is_founded(namer, before, wording, after)
 
 def test_new_vectors_need_a_new_edition():
     digest = xxhash.xxh3_64_hexdigest((SHIPPED / WEIGHTS).read_bytes())
-    assert (naming.EDITION, digest) == (3, "d67471090dce3fc7")
+    assert (naming.EDITION, digest) == (4, "597db57ab12aa183")
 
 
 def test_every_built_in_name_is_its_own_wording(namer):
@@ -133,6 +134,9 @@ def test_every_built_in_name_is_its_own_wording(namer):
             "2020",
             "everything",
             "this situation",
+            "all of it",
+            "how I feel",
+            "so many things",
             "my anxiety",
             "the worry",
             "manic episode",
@@ -220,7 +224,7 @@ def test_nothing_shipped_knows_the_pandemic():
     )
     assert not any(word in rules for word in ("covid", "corona", "pandemic", "quarantine", "lockdown"))
     assert not {"covid", "coronavirus"} & set(PhraseVectors().lexicon.words)
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 5_500_000
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 8_500_000
 
 
 @pytest.mark.parametrize(

@@ -4,25 +4,28 @@ import random
 import numpy as np
 import pytest
 import torch
-from backports import zstd
 from click.testing import CliRunner
 from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
+from transformers import BertConfig, BertModel, BertTokenizer
 
 from modelserver.lexicon import Lexicon
 from modelserver.phrases import PhraseVectors
 from streams.naming import BUILT_IN
+from trainer.labelled import zstd
 from trainer.phrase_data import (
     STREAMS,
+    Example,
     Lessons,
     build_lexicon,
-    find_examples,
     find_nouns,
     find_verbs,
     read_lessons,
     read_posts,
 )
 from trainer.phrase_networks import Chooser, Classifier
+from trainer.phrase_practice import find_examples, practice
+from trainer.phrase_teacher import Teacher
 from trainer.phrase_wordings import read_written
 from trainer.phrases import main, write
 
@@ -82,29 +85,60 @@ def test_the_served_networks_agree_with_the_trained_ones(tmp_path):
     classifier = Classifier(torch.randn(4, 16), classes=3)
     phrases = [[0, 1], [1, 0], [2], [0, 3, 1]]
     classifier.learn([*zip(phrases, [0, 1, 2, 2], strict=True)], random.Random(0), epochs=30)
-    chooser = Chooser(classifier.table, torch.randn(3, 16), torch.tensor([0, 1, 2, 0], dtype=torch.int8))
+    chooser = Chooser(classifier.table, classes=3)
     around = torch.tensor([lexicon.surroundings(f"{word} a ? d", 4, 5) for word in "bc" * 64])
-    doubts, answers = torch.full((128, 3), 1 / 3), torch.tensor([0, 1] * 64)
-    chooser.learn_topics(around, answers)
-    chooser.learn(doubts, around, answers, epochs=20)
-    write(
-        tmp_path,
-        lexicon,
-        Lessons(names, [(("a", "b"), 0), (("c",), 2)], [], frozenset(), []),
-        {"a"},
-        classifier,
-        chooser,
-    )
+    chooser.learn(torch.tensor([[3, -1]] * 128), around, torch.eye(3)[[0, 1] * 64], epochs=30)
+    lessons = Lessons(names, [(("a", "b"), 0), (("c",), 2)], [], frozenset(), frozenset())
+    write(tmp_path, lexicon, lessons, {"a"}, classifier, chooser)
 
     served = PhraseVectors(tmp_path)
     assert [served.was_taught(*words) for words in ("ab", "ba", "a", "c")] == [True, False, False, False]
     assert served.classify(phrases).argmax(axis=1).tolist() == [0, 1, 2, 2]
     np.testing.assert_allclose(served.classify(phrases), classifier.classify(phrases), atol=0.02)
-    assert served.choose(doubts[:2].numpy(), around[:2].tolist()) == [0, 1]
-    assert served.choose(np.array([[0.01, 0.9, 0.09], [0.9, 0.01, 0.09]]), around[:2].tolist()) == [1, 0]
-    around, doubts = torch.randint(-1, 4, (200, around.shape[1])), torch.rand(200, 3).mul(2).softmax(1)
-    trained = chooser(doubts, around)[:, :-1].argmax(1).numpy()
-    assert np.mean(served.choose(doubts.numpy(), around.tolist()) == trained) > 0.98
+    assert served.choose([[3], [3]], around[:2].tolist()).argmax(axis=1).tolist() == [0, 1]
+    around = torch.randint(-1, 4, (len(phrases), around.shape[1]))
+    trained = chooser(torch.tensor([[*phrase, -1, -1][:3] for phrase in phrases]), around)[:, :-1].detach()
+    np.testing.assert_allclose(
+        served.choose(phrases, around.tolist()), trained, atol=0.03 * trained.abs().max()
+    )
+
+
+def test_the_teacher_names_each_span_of_a_post_by_the_words_beside_it(tmp_path):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "my", "dad", "wife", "boss", "shouts", "and"]
+    BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(tmp_path)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2}
+    BertModel(BertConfig(vocab_size=len(words), initializer_range=0.2, **sizes)).save_pretrained(tmp_path)
+    examples = [
+        Example("my wife shouts", 8, 14, 1),
+        Example("my boss and my dad shouts", 3, 7, 2),
+        Example("my boss and my dad shouts", 19, 25, 0),
+    ]
+    teacher = Teacher(str(tmp_path), ["dad", "wife"])
+
+    teacher.learn(examples, random.Random(0), epochs=60)
+
+    assert teacher.answer(examples[::-1]).argmax(1).tolist() == [0, 2, 1]
+
+
+def test_practice_puts_whole_wordings_into_other_posts():
+    rng = random.Random(0)
+    spans = [Example("my rent and exams, sadly", 3, 7, 0), Example("my rent and exams, sadly", 12, 17, 1)]
+    spans.append(Example("the final exams", 4, 15, 1))
+    lessons = Lessons(["rent", "exams"], [], spans, frozenset(), frozenset([spans[0].text]))
+
+    made = practice(["No, our rent is late. Sorry"] * 9, lessons, rng)
+
+    wordings = {(text, text[start:end]) for text, start, end, _ in made}
+    assert {wording for text, wording in wordings if text.endswith("and final exams, sadly")} > {
+        "final exams"
+    }
+    found = {wording for text, wording in wordings if text.startswith("No")}
+    assert (
+        {"rent"}
+        < found
+        <= {before + "rent" + after for before in ("", "our ") for after in ("", " is", " is late")}
+    )
 
 
 def test_a_wrong_data_folder_is_explained(tmp_path):
