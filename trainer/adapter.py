@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from trainer.network import Network
 
 FILE = "adapter.safetensors"
+_UNITS = "units"
 
 
 def attach(network: Network, rank: int) -> None:
@@ -22,12 +23,13 @@ def attach(network: Network, rank: int) -> None:
 
 
 def save(network: Network, folder: Path) -> None:
-    """Write the adapter, in half precision, the heads, and the name of the encoder that they go on."""
+    """Write the adapter, in half precision, the biases and heads, and the encoder that they go on."""
     learnt = {
         name: parameter.detach().half() if "lora_" in name else parameter.detach()
         for name, parameter in network.named_parameters()
-        if "lora_" in name or not name.startswith("encoder.")
+        if "lora_" in name or name.endswith("output.dense.base_layer.bias") or not name.startswith("encoder.")
     }
+    learnt[_UNITS] = network.units
     folder.mkdir(parents=True, exist_ok=True)
     save_file(learnt, folder / FILE, {"base": str(network.encoder.name_or_path)})
 
@@ -37,6 +39,7 @@ def resume(folder: Path) -> Network:
     with safe_open(folder / FILE, "pt") as file:
         network = Network.from_pretrained(file.metadata()["base"])
     learnt = load_file(folder / FILE)
+    network.keep_units(learnt.pop(_UNITS, network.units))
     attach(network, next(len(tensor) for name, tensor in learnt.items() if "lora_A" in name))
     network.load_state_dict(network.state_dict() | learnt)
     return network

@@ -2,13 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer
+from tokenizers import Regex, Tokenizer, normalizers
 from torch import Tensor, nn
 from torchcrf import CRF
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedModel
@@ -96,6 +94,8 @@ class Network(nn.Module):
         self.encoder = encoder
         self.mixed = False
         """Whether to compute in bfloat16 on a CPU too."""
+        self.units = torch.arange(encoder.config.intermediate_size).repeat(len(self.layers), 1)
+        """For each layer, which of the feed-forward units that it came with it still has."""
         self.splitter = Splitter(tokenizer, WINDOW, OVERLAP)
         width = encoder.config.hidden_size
         self.emissions = nn.Linear(width, len(TAGS))
@@ -121,29 +121,17 @@ class Network(nn.Module):
         if layers is not None:
             encoder.encoder.layer = encoder.encoder.layer[:layers]
             encoder.config.num_hidden_layers = len(encoder.encoder.layer)
+        tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
+        if kind == "roberta" and tokenizer.normalizer is None:
+            # Phones curl their quotes, and RoBERTa spends two more tokens on "I’m" than on "I'm".
+            quotes = normalizers.Replace(Regex("[‘’]"), "'"), normalizers.Replace(Regex("[“”]"), '"')
+            tokenizer.normalizer = normalizers.Sequence(list(quotes))
+        network = cls(encoder, tokenizer)
         if inner is not None:
-            for layer in encoder.encoder.layer:
-                up, down = layer.intermediate.dense, layer.output.dense
-                units = (up.weight.norm(dim=1) * down.weight.norm(dim=0)).topk(inner).indices
-                layer.intermediate.dense = prune_linear_layer(up, units)
-                layer.output.dense = prune_linear_layer(down, units, dim=1)
-            encoder.config.intermediate_size = inner
-        return cls(encoder, AutoTokenizer.from_pretrained(name).backend_tokenizer)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        """Read a float checkpoint that `save` wrote."""
-        config = AutoConfig.from_pretrained(folder)
-        encoder = AutoModel.from_config(config, add_pooling_layer=False, dtype=torch.float32)
-        network = cls(encoder, Tokenizer.from_file(str(folder / "tokenizer.json")))
-        network.load_state_dict(load_file(folder / "network.safetensors"))
-        return network.eval()
-
-    def save(self, folder: Path) -> None:
-        """Write a float checkpoint."""
-        self.encoder.config.save_pretrained(folder)
-        self.splitter.tokenizer.save(str(folder / "tokenizer.json"))
-        save_file(self.state_dict(), folder / "network.safetensors")
+            maps = [(layer.intermediate.dense, layer.output.dense) for layer in encoder.encoder.layer]
+            sizes = torch.stack([up.weight.norm(dim=1) * down.weight.norm(dim=0) for up, down in maps])
+            network.keep_units(sizes.topk(inner).indices)
+        return network
 
     @property
     def device(self) -> torch.device:
@@ -157,6 +145,16 @@ class Network(nn.Module):
     def first_position(self) -> int:
         """RoBERTa counts positions from after its padding token's id, and BERT from 0."""
         return getattr(self.encoder.embeddings, "padding_idx", -1) + 1
+
+    def keep_units(self, units: Tensor) -> None:
+        """Cut each layer, and any adapter on it, down to the feed-forward units in its row of `units`."""
+        for layer, kept in zip(self.layers, units, strict=True):
+            for side, part in enumerate(map(layer.get_submodule, ("intermediate", "output"))):
+                for name, linear in list(part.named_modules()):
+                    if isinstance(linear, nn.Linear) and linear.weight.shape[side] == self.units.shape[1]:
+                        part.set_submodule(name, prune_linear_layer(linear, kept, side))
+        self.units = self.units.gather(1, units.cpu())
+        self.encoder.config.intermediate_size = units.shape[1]
 
     def states(self, batch: Batch) -> Tensor:
         """The encoder's output for each token of the flattened `input_ids`. It sees only its own window."""

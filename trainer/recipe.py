@@ -10,7 +10,7 @@ import torch
 
 from modelserver.bundle import Bundle
 from modelserver.errors import ModelError
-from trainer import adapter, export, fit, tuning
+from trainer import adapter, export, fit, narrowing, tuning
 from trainer.augment import Augmenter
 from trainer.corpus import Corpus
 from trainer.fit import Schedule, Targets
@@ -29,6 +29,8 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     inner: _Count | None = None
     rank: _Count | None = None
     """Train only an adapter of this rank."""
+    served: _Count | None = None
+    """After training, keep only so many feed-forward units of each layer."""
     start: str | None = None
     """The folder of a finished model to go on from. It keeps its own size, and its adapter if it has one."""
     keep: _Share = 0
@@ -44,7 +46,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     teacher: Model = Model("FacebookAI/roberta-large", Schedule(3, 2e-5, 4096))
     teachers: Annotated[int, msgspec.Meta(ge=0)] = 2
     """Their answers are averaged. With none, the students learn from the labels alone."""
-    accurate: Model = Model("FacebookAI/roberta-base", Schedule(1.47, 8e-4, 16384), rank=48)
+    accurate: Model = Model("FacebookAI/roberta-base", Schedule(1.47, 8e-4, 16384), rank=48, served=2688)
     fast: Model = Model("sentence-transformers/all-MiniLM-L6-v2", Schedule(4.67, 5e-4, 16384), 4, 768)
 
 
@@ -109,10 +111,12 @@ def train_student(corpus: Corpus, model: Model, answers: list[Path], title: str,
         words, heads = (_mean(answers, name) for name in ("words", "post"))
         edges = np.cumsum([len(post.words) for post in encoded])[:-1]
         course += fit.lessons(encoded, list(map(Targets, np.split(words, edges), heads)), tokens)
-    begun = [(x.detach(), x.detach().clone()) for x in network.parameters() if x.requires_grad]
+    begun = [(x.detach(), x.detach().clone()) for x in network.parameters() if x.requires_grad and model.keep]
     fit.fit(network, course, model.schedule, title)
     for now, before in begun:
         now.lerp_(before, model.keep)
+    if model.served:
+        narrowing.narrow(network, course, model.served)
     tuning.tune(network, corpus.train, corpus.dev)
     return network
 
@@ -135,7 +139,7 @@ def _start(model: Model, seed: int, device: str) -> Network:
     for module in network.modules():
         if isinstance(module, torch.nn.Dropout) and not model.dropout:
             module.p = 0
-    network.mixed = torch.cpu._is_avx512_bf16_supported()  # Elsewhere bfloat16 is slower than float32.
+    network.mixed = fit.has_bfloat16()
     return network.to(device)
 
 

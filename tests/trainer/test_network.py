@@ -9,7 +9,7 @@ from transformers import MPNetConfig
 from modelserver.bioes import LEGAL, LEGAL_END, LEGAL_START, TAGS, to_spans, to_tags
 from modelserver.bundle import SHIPPED, Bundle
 from modelserver.errors import ModelError
-from trainer import fit, tuning
+from trainer import fit, narrowing, tuning
 from trainer.export import to_network
 from trainer.labelled import Labelled, Mention
 from trainer.network import Network, collate
@@ -104,12 +104,6 @@ def test_loss_and_best_path_over_multi_piece_words_equal_brute_force(network, te
     assert [(span.start, span.end) for span in reading.spans] == to_spans(post.words, best.numpy())
 
 
-def test_a_checkpoint_gives_the_same_readings(network, tmp_path):
-    texts = ["My rent is overdue. " * 60, "fine"]
-    network.save(tmp_path)
-    assert tuning.read(Network.load(tmp_path), texts) == tuning.read(network, texts)
-
-
 def test_tuning_finds_spans_that_a_shy_network_missed_and_silences_untaught_heads(network):
     dev = [Labelled("I am so worried about my exams", spans=(Mention(25, 30),))]
     (outputs,) = fit.predict(network, network.splitter.encode([dev[0].text]))
@@ -130,3 +124,19 @@ def test_an_encoder_that_would_misread_packed_rows_is_refused_before_it_loads(tm
     MPNetConfig().save_pretrained(tmp_path)
     with pytest.raises(ModelError, match="is a mpnet model"):
         Network.from_pretrained(str(tmp_path))
+
+
+def test_narrowing_drops_first_the_units_that_never_change_and_keeps_what_they_added(network):
+    texts = ["My rent is due and I am scared", "We had a lovely walk by the river"]
+    with torch.no_grad():
+        for layer in network.layers:
+            layer.intermediate.dense.weight[:100] = 0
+            layer.intermediate.dense.bias[:100] = 0.5
+    batch = collate(network.splitter.encode(texts))
+    before = network(batch).emissions
+    course = fit.label_lessons(network, [Labelled(text, spans=()) for text in texts], tokens=100, crf=True)
+
+    narrowing.narrow(network, course, network.units.shape[1] - 100)
+
+    assert network.units.min() == 100
+    torch.testing.assert_close(network(batch).emissions, before, atol=0.01, rtol=0)

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 import torch
-from backports import zstd
 from click.testing import CliRunner
 from safetensors.numpy import load_file
 from transformers import BertConfig, BertModel, BertTokenizer
@@ -14,6 +13,7 @@ from modelserver.bundle import Bundle, Card
 from stresswatch.cli import main
 from trainer import corpus
 from trainer.export import build_from_adapter
+from trainer.labelled import zstd
 
 NAMES = {"rent": "money", "exams": "school", "boss": "work"}
 LEAK = "I am worried about my boss, says a test set"
@@ -98,7 +98,7 @@ def recipe(tmp_path_factory):
     model = f"encoder = '{encoder}'\nschedule = {{epochs = %d, rate = 0.005, tokens = 512}}"
     path = encoder / "recipe.toml"
     path.write_text(
-        f"teachers = 2\n[teacher]\n{model % 12}\n[accurate]\n{model % 3}\nrank = 8\n"
+        f"teachers = 2\n[teacher]\n{model % 12}\n[accurate]\n{model % 3}\nrank = 8\nserved = 48\n"
         f"[fast]\n{model % 3}\nlayers = 1\ninner = 32\n"
     )
     return path
@@ -162,6 +162,7 @@ def test_the_adapter_builds_a_bundle_that_has_learnt(trained, folder, tmp_path):
 
     scores = dict(line.split() for line in result.stdout.splitlines()[1:])
     assert scores["word_f1"] == scores["overlap_f1"] == scores["exact_f1"] == "1.000"
+    assert Bundle.load(tmp_path / "built").weights["layers.1.expand.weight"].shape == (48, 32)
 
 
 def test_a_second_run_reuses_the_teachers_and_overwrites_nothing(trained, folder, recipe, tmp_path):
