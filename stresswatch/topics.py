@@ -24,10 +24,9 @@ from trainer.topics.fitting import Recipe, distinct, fit
 from trainer.topics.model import TopicModel
 from trainer.topics.opening import DEFAULT_ENCODER, open_encoder
 from trainer.topics.words import Document, shared_words
-from warehouse.counts import DAY, HOUR
 from warehouse.records import Post
-from warehouse.themes import Interval, Theme, Themes, Written
-from warehouse.trends import WEEK, interval_start
+from warehouse.themes import STEP_NAMES, Interval, Theme, Themes, Written
+from warehouse.trends import interval_start
 
 MOST_POSTS = 200_000
 _LONGEST_TEXT = 10_000  # The characters of a post that its words are taken from.
@@ -68,7 +67,8 @@ def suitable_step(posts: Sequence[Written]) -> int:
     """The shortest interval at which the floor would not withhold most of a course."""
     times = [post.time.timestamp() for post in posts if post.time]
     intervals = max(_FEW_INTERVALS, len(posts) / _POSTS_AN_INTERVAL)
-    return next((step for step in (HOUR, DAY) if max(times) - min(times) <= intervals * step), WEEK)
+    span = max(times) - min(times)
+    return next((step for step in STEP_NAMES if span <= intervals * step), max(STEP_NAMES))
 
 
 def summarise(

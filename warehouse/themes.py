@@ -6,10 +6,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from warehouse.catalogue import Catalogue
+from warehouse.counts import DAY, HOUR
 from warehouse.records import Alert
 from warehouse.store import Store
+from warehouse.trends import WEEK
 
 MOST_POSTS = 3000
+STEP_NAMES = {HOUR: "hour", DAY: "day", WEEK: "week", 4 * WEEK: "four weeks", 52 * WEEK: "year"}
 NO_POSTS = "The store holds the text of no such post. It keeps text for 30 days from when it was read in."
 
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 from dashboards.console.api import find_alert, find_stressor
 from dashboards.console.context import Console, Context
 from dashboards.console.pages import Page
-from dashboards.selection import STEPS
 from warehouse import themes
 from warehouse.themes import Sample, Theme, Themes
 
@@ -35,7 +34,7 @@ def themes_page(subject: Annotated[Subject, Query()], request: Request, console:
     name, address, sample = _behind(console, subject)
     found = _find(console, sample)
     charts = [_chart(theme, found.step) for theme in found.themes]
-    step = next(word for word, seconds in STEPS.items() if seconds == found.step)
+    step = themes.STEP_NAMES[found.step]
     return page.render(
         "themes.html", name=name, address=address, total=sample.total, found=found, charts=charts, step=step
     )

@@ -64,7 +64,7 @@ _QUEUE = Panel(
     "label-queue",
     "Labels waiting",
     "table",
-    "The posts that each alert has queued.",
+    "The posts that the ten latest alerts have queued.",
     {"alert_id": "alert", "stressor": "text", "waiting": "count", "labelled": "count", "skipped": "count"},
     f"""
 SELECT id AS alert_id, stressor, waiting, labelled, skipped {_QUEUES} AND (waiting > 0 OR time >= {START})

@@ -101,7 +101,7 @@ ORDER BY posts DESC, stressor LIMIT 10""",
 
 _SECONDS = "toUnixTimestamp64Second(interval_start)"
 _ALL_POSTS = counts("trends", "measure", COMMUNITY, ALL_POSTS)
-# The square root of a count has a standard deviation of a half, whatever the count's size.
+# The square root of a count has a standard deviation of a half. Adding one allows for small counts.
 _MOVERS = Panel(
     "movers",
     "Rising and falling",
@@ -116,7 +116,7 @@ SELECT toString(id) AS stressor_id, stressor, if(rise > 0, 'rising', 'falling') 
     round(earlier * scale, 1) AS expected
 FROM (
     SELECT id, {shown("is_recent")} AS posts, {shown("NOT is_recent")} AS earlier,
-        sqrt(sumIf(n, is_recent)) - sqrt(sumIf(n, NOT is_recent) * scale) AS rise
+        sqrt(sumIf(n, is_recent) + 1) - sqrt(sumIf(n, NOT is_recent) * scale + 1) AS rise
     FROM {_STRESSORS} GROUP BY id HAVING {HEARD} AND abs(rise) >= 1.25
 ) AS counted {_NAMED}
 ORDER BY trend DESC, abs(rise) DESC, stressor LIMIT 4 BY trend""",

@@ -18,7 +18,7 @@ const drawCharts = (() => {
   function moment(seconds, step) {
     const clock = step < DAY ? { timeStyle: "short" } : {};
     const text = new Date(1000 * seconds).toLocaleString("en-GB", { timeZone: "UTC", dateStyle: "medium", ...clock });
-    return step > DAY ? `Week of ${text}` : text;
+    return step > 7 * DAY ? `From ${text}` : step > DAY ? `Week of ${text}` : text;
   }
 
   // A line must break where nothing was read. Undefined marks such a gap, and null a withheld count.
