@@ -15,7 +15,8 @@ from resource import RUSAGE_SELF, getrusage
 from typing import Any
 
 import click
-from backports import zstd
+
+from trainer.labelled import zstd
 
 # A process starts with the peak memory of its parent, so the parent must be small.
 _LAUNCHER = """

@@ -10,10 +10,10 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from backports import zstd
 from sklearn.metrics import balanced_accuracy_score
 
 from stresswatch.study import encode
+from trainer.labelled import zstd
 from trainer.questionnaire import estimation, metrics
 from trainer.questionnaire.classifiers import Ordinal, tabpfn
 from trainer.questionnaire.form import Form

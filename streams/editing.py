@@ -16,7 +16,10 @@ def split_off(catalogue: Catalogue, wordings: Sequence[str], name: str) -> Entry
     if entry and entry.merged_into:
         catalogue.unmerge(entry)
     elif not wordings:
-        raise InputError("Name the wordings to move. `stresswatch catalogue wordings` lists a stressor's.")
+        raise InputError(
+            f"Nothing called {name!r} was merged away, so name the wordings to move. "
+            "`stresswatch catalogue wordings` lists a stressor's."
+        )
     if unknown := [wording for wording in wordings if not catalogue.has_wording(wording_id(wording))]:
         raise InputError(
             f"No stored span is worded {unknown[0]!r}. `stresswatch catalogue wordings` lists a stressor's."

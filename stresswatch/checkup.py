@@ -18,7 +18,7 @@ from stresswatch.settings import Settings
 from warehouse.errors import StoreError
 
 _LEAST_FREE = 1 << 30  # Bytes.
-_PORTS = {"http": 80, "https": 443, "none": 25, "tls": 465, "starttls": 587}
+_PORTS = {"http": 80, "https": 443}
 
 
 def checks(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
@@ -101,7 +101,7 @@ def _route(route: Route) -> str:
     """Only connects: a test message would page somebody."""
     channel = route.channel
     if isinstance(channel, Email):
-        address = channel.host, channel.port or _PORTS[channel.security]
+        address = channel.host, channel.smtp_port
     else:
         url = urlsplit(channel.url.get_secret_value())
         address = url.hostname or "", url.port or _PORTS[url.scheme]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dashboards.errors import DashboardError
 from modelserver.errors import ModelError
 from streams.errors import InputError
 from warehouse.errors import StoreError
@@ -76,7 +77,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (InputError, ModelError, StoreError, OSError) as error:
+        except (DashboardError, InputError, ModelError, StoreError, OSError) as error:
             raise click.ClickException(str(error)) from error
 
 

@@ -21,7 +21,7 @@ from modelserver.errors import ModelError
 from streams import labelling, rereading
 from streams.detection.closing import count_changes
 from streams.naming import Namer
-from streams.stages import Clock, wall_clock
+from streams.stages import wall_clock
 from stresswatch.serving import Serving, open_lineage
 from stresswatch.settings import Settings
 from trainer.loop import schedule
@@ -52,9 +52,7 @@ def describe(request: Request) -> str:
     return f"Training request {request.id}: {promoted}{request.outcome}"
 
 
-def train_pending(
-    store: Store, settings: Settings, recipe: str = "default", clock: Clock = wall_clock
-) -> Iterator[Request]:
+def train_pending(store: Store, settings: Settings, recipe: str = "default") -> Iterator[Request]:
     """Takes the pending requests in this process, and yields each as it is finished."""
     if training.pending(store):
         from trainer import adaptation, hardware
@@ -64,7 +62,7 @@ def train_pending(
         hardware.prepare(threads=settings.threads)
         lineage = open_lineage(store, settings)
         meta = MetaRecipe(held_out=0) if recipe == "paper" else MetaRecipe()
-        yield from Worker(lineage, clock, adaptation.RECIPES[recipe], meta, settings.threads).work()
+        yield from Worker(lineage, wall_clock, adaptation.RECIPES[recipe], meta, settings.threads).work()
 
 
 class Learning:
@@ -73,10 +71,9 @@ class Learning:
     That thread also starts a trainer's process whenever a request waits, if the settings allow.
     """
 
-    def __init__(self, store: Store, settings: Settings, clock: Clock = wall_clock) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
-        self._clock = clock
         self._serving = Serving(store, settings)
         self.tagger = self._serving.tagger
         self.line = self._serving.lineage.line
@@ -97,28 +94,28 @@ class Learning:
         if failure is None:
             self._done.clear()
             self._fill_queues()
-            schedule.ask_if_due(self._store, self._clock())
+            schedule.ask_if_due(self._store, wall_clock())
             if training.pending(self._store):
                 click.echo("A training request is waiting. `stresswatch trainer --once` takes it.", err=True)
 
     def adapt_now(self) -> Request:
         if self._settings.trainer:
             require_training()
-        return training.ask_now(self._store, self._clock())
+        return training.ask_now(self._store, wall_clock())
 
     def promote(self, model: str) -> Version:
-        version = self._serving.lineage.promote(model, self._clock())
+        version = self._serving.lineage.promote(model, wall_clock())
         self._serving.refresh()
         return version
 
     def roll_back(self) -> Version:
-        version = models.roll_back(self._store, self.line, self._clock())
+        version = models.roll_back(self._store, self.line, wall_clock())
         self._serving.refresh()
         return version
 
     def chores(self) -> None:
         """Files the half-yearly request when it is due, queues posts to label, and reads posts again."""
-        schedule.ask_if_due(self._store, self._clock())
+        schedule.ask_if_due(self._store, wall_clock())
         self._fill_queues()
         changes = len(models.list_changes(self._store, self.line))
         # Not just once: until a worker has noticed a change, it stores the old model's readings.
@@ -133,12 +130,12 @@ class Learning:
             if (serving := tagger.main.model_id) != models.serving_id(store, self.line):
                 break
             earlier = {version.id for version in models.list_versions(store, self.line)} - {serving}
-            if not (count := rereading.reread(store, tagger, earlier, self._namer, self._clock())):
+            if not (count := rereading.reread(store, tagger, earlier, self._namer, wall_clock())):
                 break
             total += count
         if total:
             with store.writing():
-                count_changes(store, self._settings.floor, self._clock())
+                count_changes(store, self._settings.floor, wall_clock())
                 trends.refresh(store, self._settings.floor)
         return total
 

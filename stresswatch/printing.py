@@ -1,10 +1,15 @@
-"""Tables for a terminal."""
+"""Tables for a terminal, and JSON Lines for a program."""
 
 from collections.abc import Iterable, Sequence
 
 import click
+import msgspec
 
 from warehouse.records import Alert
+
+
+def echo_lines(lines: Sequence[object]) -> None:
+    click.echo(msgspec.json.Encoder().encode_lines(lines), nl=False)
 
 
 def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -17,9 +22,9 @@ def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def echo_alerts(alerts: Sequence[Alert]) -> None:
+def echo_alerts(alerts: Sequence[Alert], none: str = "No alerts.") -> None:
     if not alerts:
-        click.echo("No alerts.", err=True)
+        click.echo(none, err=True)
         return
     header = (
         "time (UTC)",
@@ -44,7 +49,8 @@ def echo_alerts(alerts: Sequence[Alert]) -> None:
             alert.community or "all",
             alert.state,
             alert.id,
-            ", ".join(alert.wordings[:6]),
+            ", ".join(alert.wordings[:6])
+            + (f" and {len(alert.wordings) - 6} more" if alert.wordings[6:] else ""),
         )
         for alert in alerts
     )

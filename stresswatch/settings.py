@@ -173,7 +173,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     try:
         return Layered(**{name: value for name, value in flags.items() if value not in (None, ())})
     except SettingsError as error:
-        raise InputError(f"A STRESSWATCH_ variable cannot be read: {error}") from None
+        raise InputError(f"A STRESSWATCH_ variable cannot be read: {error}. Write a list as JSON.") from None
     except ValidationError as error:
         # Never the values, which may be secrets.
         faults = "; ".join(

@@ -63,7 +63,7 @@ def line_spans(text: str, reading: Reading, namer: Namer, edits: Edits) -> list[
             "text": text[mention.start : mention.end],
             "name": edits.names.get(mention.stressor, mention.name),
             "category": mention.category,
-            "score": round(mention.score, 4),
+            "score": mention.score,
         }
         for mention in mentions(text, reading, namer, edits.splits)
     ]
@@ -98,17 +98,13 @@ class Lines:
         return {
             "id": post.id,
             "spans": line_spans(post.text, reading, self._namer, self._edits),
-            "stress": _rounded(reading.stress),
+            "stress": reading.stress,
             "wellness": list(reading.wellness),
-            "depression": _rounded(clinical.depression) if clinical else None,
+            "depression": clinical.depression if clinical else None,
             "severity": clinical.severity if clinical else None,
-            "suicidal_ideation": _rounded(clinical.suicidal_ideation) if clinical else None,
+            "suicidal_ideation": clinical.suicidal_ideation if clinical else None,
             "readable": reading.readable,
         }
-
-
-def _rounded(probability: float | None) -> float | None:
-    return None if probability is None else round(probability, 4)
 
 
 def tag_records(

@@ -77,7 +77,7 @@ def _with_progress(files: Sequence[Source]) -> Iterator[Record]:
 def _summary(tally: Tally) -> Iterator[str]:
     yield f"Stored {tally.stored:,} new posts. Found {tally.mentions:,} mentions of stressors."
     counts = {
-        "replaced an earlier post with the same id": tally.replaced,
+        "replaced an earlier post with the same id (if another, give each file a --platform)": tally.replaced,
         "already stored": tally.unchanged,
         "forgotten earlier, and not stored again": tally.forgotten,
         "deleted at their source": tally.deleted,

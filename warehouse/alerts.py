@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from warehouse.errors import StoreError
@@ -48,7 +50,19 @@ def withdraw_after(store: Store, time: datetime) -> None:
         store.delete(table, where, time=time, kept=kept)
 
 
-def decide(store: Store, alert: str, state: str) -> None:
-    if not store.rows("SELECT 1 FROM alerts_raised WHERE id = {id:String}", id=alert):
-        raise StoreError(f"No alert has the id {alert!r}. `stresswatch alerts` lists them.")
-    store.insert("alert_states", [{"alert": alert, "state": state, "written": store.stamp()}])
+def find(store: Store, alert_id: str) -> Alert:
+    for alert in list_alerts(store):
+        if alert.id == alert_id:
+            return alert
+    raise StoreError(f"No alert has the id {alert_id!r}. `stresswatch alerts` lists them.")
+
+
+def as_json(alert: Alert) -> dict[str, Any]:
+    """The stressor's id is text, as many readers of JSON round a 63-bit number."""
+    return to_builtins(alert) | {"stressor_id": str(alert.stressor_id)}
+
+
+def decide(store: Store, alert_id: str, state: str) -> None:
+    store.insert(
+        "alert_states", [{"alert": find(store, alert_id).id, "state": state, "written": store.stamp()}]
+    )

@@ -46,6 +46,8 @@ def write(store: Store, path: Path, models: Path) -> None:
     """Writes a new file, whole or not at all. Other writers wait while the tables are read."""
     if path.exists():
         raise StoreError(f"{path} already exists, and a backup is never overwritten. Name a new file.")
+    if not path.parent.is_dir():
+        raise StoreError(f"There is no folder {path.parent}. Make it, or name another file.")
     with TemporaryDirectory(prefix=".backup-", dir=path.parent) as scratch:
         folder, tables = Path(scratch), _tables(store)
         with store.writing():

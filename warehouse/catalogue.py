@@ -39,7 +39,7 @@ class Catalogue:
         found = [
             entry
             for entry in self.entries.values()
-            if name.casefold() in (entry.name.casefold(), str(entry.id))
+            if name.strip().casefold() in (entry.name.casefold(), str(entry.id))
         ]
         heads = {entry.id for entry in found if not entry.merged_into} or {
             entry.merged_into for entry in found
@@ -77,8 +77,8 @@ class Catalogue:
         self._save([entry for entry in entries if entry != self.entries.get(entry.id)])
 
     def rename(self, entry: Entry, name: str) -> None:
-        self._check_free(name, entry.id)
-        self._save([replace(entry, name=name)])
+        self._check_free(name.strip(), entry.id)
+        self._save([replace(entry, name=name.strip())])
 
     def mute(self, entry: Entry, *, muted: bool) -> None:
         self._save([replace(entry, muted=muted)])

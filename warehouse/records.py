@@ -7,7 +7,7 @@ from msgspec import Struct
 
 
 class Post(Struct, frozen=True):
-    """A post as read. Its key is `(platform, id)`; `time` is in UTC, and only `tag` does without it.
+    """A post as read. Its key is `(platform, id)`; `time` is in UTC, and every stored post has one.
 
     `image` is a path under the user's folder of images. It is never stored.
     """

@@ -204,5 +204,8 @@ def _folder_key(folder: Path, given: bytes | None) -> bytes:
             draft.rename(path)
     key = path.read_bytes()
     if given and given != key:
-        raise StoreError(f"The store in {folder.parent} was made with another author key, the one in {path}.")
+        raise StoreError(
+            f"The store in {folder.parent} was made with another author key, the one in {path}. "
+            "Use that key, or give --data a new folder."
+        )
     return key

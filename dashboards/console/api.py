@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-import msgspec
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
@@ -108,13 +107,13 @@ def read_revision(console: Context) -> str:
 @router.get("/alerts", tags=["alerts"])
 def list_alerts(console: Context) -> list[dict[str, Any]]:
     """Oldest first, with the fields of `stresswatch alerts --json`."""
-    return [_alert_fields(alert) for alert in alerts.list_alerts(console.store)]
+    return [alerts.as_json(alert) for alert in alerts.list_alerts(console.store)]
 
 
 @router.post("/alerts/{alert}/state", tags=["alerts"])
 def decide_alert(alert: str, decision: Decision, console: Context) -> dict[str, Any]:
     alerts.decide(console.store, find_alert(console.store, alert).id, decision.state)
-    return _alert_fields(find_alert(console.store, alert))
+    return alerts.as_json(find_alert(console.store, alert))
 
 
 @router.get("/stressors", tags=["catalogue"])
@@ -127,13 +126,13 @@ def list_stressors(console: Context, search: Annotated[str, Query(max_length=200
 @router.post("/stressors/{stressor}/rename", tags=["catalogue"], status_code=204)
 def rename_stressor(stressor: str, renaming: Renaming, console: Context) -> None:
     with _editing(console) as catalogue:
-        catalogue.rename(catalogue.find(stressor), renaming.name.strip())
+        catalogue.rename(catalogue.find(stressor), renaming.name)
 
 
 @router.post("/stressors/{stressor}/merge", tags=["catalogue"], status_code=204)
 def merge_stressor(stressor: str, merger: Merger, console: Context) -> None:
     with _editing(console) as catalogue:
-        catalogue.merge(catalogue.find(stressor), catalogue.find(merger.into.strip()))
+        catalogue.merge(catalogue.find(stressor), catalogue.find(merger.into))
 
 
 @router.post("/stressors/{stressor}/mute", tags=["catalogue"], status_code=204)
@@ -161,10 +160,6 @@ def find_stressor(store: Store, stressor_id: int) -> Entry:
     if not (entry := known.entries.get(known.head(stressor_id))):
         raise HTTPException(404, "No stressor has this id.")
     return entry
-
-
-def _alert_fields(alert: Alert) -> dict[str, Any]:
-    return msgspec.to_builtins(alert) | {"stressor_id": str(alert.stressor_id)}
 
 
 def _run(console: Console, panel_id: str, filters: Filters) -> Result:

@@ -22,8 +22,6 @@ TIMEOUT_SECONDS = 10
 FIRING_FOR = timedelta(days=3)
 """How long Alertmanager holds an alert without hearing of it again. It outlasts a stop or a daily run."""
 
-_SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
-
 log = logging.getLogger(__name__)
 
 
@@ -114,11 +112,10 @@ def _email(channel: Email, notice: Notice, now: datetime) -> None:
     message.set_content(f"{notice.title}\n\n{notice.text}\n", cte="quoted-printable")
 
     context = ssl.create_default_context()
-    port = channel.port or _SMTP_PORTS[channel.security]
     server = (
-        smtplib.SMTP_SSL(channel.host, port, timeout=TIMEOUT_SECONDS, context=context)
+        smtplib.SMTP_SSL(channel.host, channel.smtp_port, timeout=TIMEOUT_SECONDS, context=context)
         if channel.security == "tls"
-        else smtplib.SMTP(channel.host, port, timeout=TIMEOUT_SECONDS)
+        else smtplib.SMTP(channel.host, channel.smtp_port, timeout=TIMEOUT_SECONDS)
     )
     with closing(server):
         if channel.security == "starttls":

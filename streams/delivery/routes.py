@@ -92,6 +92,10 @@ class Email(_Settings):
     sender: Address
     to: list[Address] = Field(min_length=1)
 
+    @property
+    def smtp_port(self) -> int:
+        return self.port or {"starttls": 587, "tls": 465, "none": 25}[self.security]
+
     @model_validator(mode="after")
     def _check_login(self) -> Self:
         if bool(self.username) != (self.password is not None):

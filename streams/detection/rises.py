@@ -42,8 +42,7 @@ class Rise(NamedTuple):
     """`authors` of the `exposed` used `term` in the `window` buckets before `end`.
 
     `community` is None for all together. `excess` is the false alerts a year at which it would just be
-    raised, and `plain_excess` is the same if the term's ups and downs were ignored, which decides whether
-    a seasonal rise is shown.
+    raised.
     """
 
     scale: Scale
@@ -56,7 +55,6 @@ class Rise(NamedTuple):
     exposed: float
     expected: float
     excess: float
-    plain_excess: float
 
 
 def chance(seen: ArrayLike, expected: ArrayLike, shape: ArrayLike) -> Floats:
@@ -122,19 +120,13 @@ class _Judge:
             term, place, end = int(series.term(key)[0]), int(series.place(key)[0]), int(ends[at])
             if look := self._look(series.dense(term, scale.voices(window)), place, end, window):
                 seen, expected, plain, dispersed = look
+                # A seasonal rise is shown even where the term's own ups and downs explain it.
                 plain_excess = max(plain * tests[at], excess[at])
                 if plain_excess <= budget:
                     community = None if place == EVERYWHERE else int(totals.communities[place - 1])
                     where = (scale, end, window, term, self.is_phrase, community)
                     exposed = float(totals.sum(place, end - window, end))
-                    yield Rise(
-                        *where,
-                        seen,
-                        exposed,
-                        expected,
-                        max(dispersed * tests[at], plain_excess),
-                        plain_excess,
-                    )
+                    yield Rise(*where, seen, exposed, expected, max(dispersed * tests[at], plain_excess))
 
     def _chance(self, series: Series, points: Ints, window: int, back: int) -> Floats:
         """How likely each window's authors are, given the `back` buckets before it. 1 for a small rise."""

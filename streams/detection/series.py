@@ -10,7 +10,6 @@ Floats = NDArray[np.float64]
 
 # The columns of a table of counts.
 TERM, COMMUNITY, BUCKET, SHORT, MID, LONG, CUED = range(7)
-VOICES = (SHORT, MID, LONG)
 EVERYWHERE = 0
 """The place that stands for all communities together. The communities follow it, from 1."""
 LANGUAGES = 0xFFFFFFFF

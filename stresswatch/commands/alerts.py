@@ -1,12 +1,11 @@
 """`stresswatch alerts`."""
 
 import click
-import msgspec
 
 from stresswatch.commands.options import settings_options
-from stresswatch.printing import echo_alerts
+from stresswatch.printing import echo_alerts, echo_lines
 from stresswatch.settings import Settings
-from warehouse.alerts import decide, list_alerts
+from warehouse import alerts
 
 
 @click.command()
@@ -24,14 +23,12 @@ def command(
 ) -> None:
     """List the alerts so far, oldest first, or change the state of some and list those."""
     asked = {"acknowledged": acknowledge, "resolved": resolve, "dismissed": dismiss}
-    decisions = {alert: state for state, alerts in asked.items() for alert in alerts}
+    decisions = {alert: state for state, ids in asked.items() for alert in ids}
     with settings.open_store(create=False) as store:
         for alert_id, state in decisions.items():
-            decide(store, alert_id, state)
-        alerts = [alert for alert in list_alerts(store) if not decisions or alert.id in decisions]
+            alerts.decide(store, alert_id, state)
+        listed = [alert for alert in alerts.list_alerts(store) if not decisions or alert.id in decisions]
     if as_json:
-        # As text: many readers of JSON round a 63-bit number.
-        lines = [msgspec.to_builtins(alert) | {"stressor_id": str(alert.stressor_id)} for alert in alerts]
-        click.echo(msgspec.json.Encoder().encode_lines(lines), nl=False)
+        echo_lines([alerts.as_json(alert) for alert in listed])
     else:
-        echo_alerts(alerts)
+        echo_alerts(listed)

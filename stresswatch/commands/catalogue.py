@@ -91,7 +91,7 @@ def split(wordings: tuple[str, ...], into: str, settings: Settings) -> None:
     from streams.editing import split_off
 
     with _editing(settings) as catalogue:
-        split_off(catalogue, wordings, into)
+        split_off(catalogue, wordings, into.strip())
 
 
 @command.command()

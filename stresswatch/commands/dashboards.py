@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from dashboards.errors import DashboardError
 from stresswatch.commands.options import settings_options
 from stresswatch.settings import Settings
 
@@ -42,8 +41,5 @@ def push(url: str, clickhouse: str | None, prometheus: str | None, settings: Set
 
     if not (token := os.environ.get(TOKEN, "").strip()):
         raise click.UsageError(f"Set {TOKEN} to the token of a Grafana service account.")
-    try:
-        for address in push_dashboards(url, token, clickhouse, prometheus, settings.floor):
-            click.echo(address)
-    except DashboardError as error:
-        raise click.ClickException(str(error)) from error
+    for address in push_dashboards(url, token, clickhouse, prometheus, settings.floor):
+        click.echo(address)

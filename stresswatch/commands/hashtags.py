@@ -8,7 +8,7 @@ import msgspec
 
 from streams.errors import InputError
 from streams.sources import ReadOptions
-from stresswatch.commands.reading import reading_options
+from stresswatch.commands.reading import SOURCE, reading_options
 from stresswatch.extras import needing
 from stresswatch.media import liwc_option
 from stresswatch.post_files import PostFiles
@@ -16,7 +16,7 @@ from warehouse.records import Post
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True)
+@click.argument("files", nargs=-1, required=True, type=SOURCE)
 @liwc_option
 @click.option(
     "--rule",

@@ -10,7 +10,7 @@ import msgspec
 from streams.errors import InputError
 from streams.sources import ReadOptions, open_source
 from streams.sources.files import FileSource
-from stresswatch.commands.reading import reading_options
+from stresswatch.commands.reading import SOURCE, reading_options
 from warehouse.records import Post, Reject
 
 _SHOWN = 3
@@ -18,7 +18,7 @@ _REASONS = 10
 
 
 @click.command()
-@click.argument("file")
+@click.argument("file", type=SOURCE)
 @click.option(
     "--limit",
     type=click.IntRange(min=0),

@@ -12,8 +12,7 @@ from stresswatch.printing import echo_table
 from stresswatch.settings import Settings
 from trainer.loop import formats
 from trainer.loop.offsets import Unit
-from warehouse import labels, training
-from warehouse.errors import StoreError
+from warehouse import alerts, labels, training
 from warehouse.labels import Label
 from warehouse.store import Store
 
@@ -34,7 +33,10 @@ def command(settings: Settings) -> None:
     sql = """
     SELECT alert, stressor, labelled, waiting
     FROM (SELECT alert, count() AS labelled FROM labels GROUP BY alert) AS l
-    FULL JOIN (SELECT alert, waiting FROM label_queue) AS q USING alert
+    FULL JOIN (
+        SELECT alert, waiting FROM label_queue
+        WHERE alert IN (SELECT id FROM alerts WHERE state != 'dismissed')
+    ) AS q USING alert
     LEFT JOIN (SELECT id AS alert, stressor FROM alerts) AS a USING alert ORDER BY alert"""
     with settings.open_store(create=False) as store:
         rows = [(alert or "(none)", *rest) for alert, *rest in store.rows(sql)]
@@ -79,6 +81,8 @@ def import_labels(
         saved = labels.save(store, given, "import", datetime.now(UTC))
         requested = bool(training.pending(store))
     click.echo(f"Stored {saved.stored:,} labels. {saved.unchanged:,} were there already.")
+    if saved.replaced:
+        click.echo(f"{saved.replaced:,} of those stored replaced an earlier label of the same text.")
     if saved.forgotten:
         click.echo(f"Refused {saved.forgotten:,} whose post or author has been forgotten.")
     if requested:
@@ -146,5 +150,5 @@ def _chosen(settings: Settings, alert: str | None, queue: bool, *, prompted: boo
 
 
 def check_alert(store: Store, alert: str | None) -> None:
-    if alert and not store.rows("SELECT 1 FROM alerts_raised WHERE id = {id:String}", id=alert):
-        raise StoreError(f"No alert has the id {alert!r}. `stresswatch alerts` lists them.")
+    if alert:
+        alerts.find(store, alert)

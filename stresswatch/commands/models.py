@@ -1,11 +1,11 @@
 """`stresswatch models`."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
-import msgspec
 
 from modelserver.bundle import Bundle
 from modelserver.errors import ModelError
@@ -13,7 +13,7 @@ from streams.stages import wall_clock
 from stresswatch.commands.options import settings_options
 from stresswatch.learning import Learning
 from stresswatch.models import open_bundle
-from stresswatch.printing import echo_table
+from stresswatch.printing import echo_lines, echo_table
 from stresswatch.serving import open_lineage
 from stresswatch.settings import Settings
 from trainer.labelled import Labelled
@@ -66,7 +66,7 @@ def compare(first: str, second: str | None, settings: Settings) -> None:
 def promote(model_id: str, force: bool, settings: Settings) -> None:
     """Serve a listed model, or a bundle that `adapt` wrote. Running streams follow within seconds."""
     with _lineage(settings) as lineage:
-        if Path(model_id).is_dir():
+        if Path(model_id).is_dir() or os.sep in model_id:
             model_id = lineage.adopt(Bundle.load(Path(model_id)), wall_clock()).id
         if (version := lineage.find(model_id)).parent and not force:
             _require_pass(lineage, version, settings)
@@ -99,7 +99,7 @@ def _list(settings: Settings, as_json: bool) -> None:
         row["gate"] = verdict and verdict.reason
         rows.append(row | {"checks": [check._asdict() for check in verdict.checks] if verdict else []})
     if as_json:
-        click.echo(msgspec.json.Encoder().encode_lines(rows), nl=False)
+        echo_lines(rows)
         return
     cells = (
         (
@@ -129,6 +129,7 @@ def _require_pass(lineage: Lineage, version: Version, settings: Settings) -> Non
         models.save_verdict(store, verdict)
     if not verdict.passed:
         raise ModelError(f"{verdict.reason} To serve it all the same, give --force.")
+    click.echo(verdict.reason, err=True)
 
 
 def _settle(lineage: Lineage, version: Version, settings: Settings) -> None:

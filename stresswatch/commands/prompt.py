@@ -13,7 +13,7 @@ from streams.sources import ReadOptions
 from streams.words import scrub
 from stresswatch.commands.labels import check_alert
 from stresswatch.commands.options import refuse_flags, settings_options
-from stresswatch.commands.reading import reading_options
+from stresswatch.commands.reading import SOURCE, reading_options
 from stresswatch.extras import needing
 from stresswatch.post_files import PostFiles
 from stresswatch.settings import Settings
@@ -36,8 +36,10 @@ def _parameters(context: click.Context, option: click.Parameter, values: tuple[s
         raise click.BadParameter("""write NAME=JSON, such as seed=1 or 'verbosity="low"'.""") from None
 
 
-@click.command(context_settings={"show_default": True})
-@click.argument("files", nargs=-1)
+@click.command(
+    context_settings={"token_normalize_func": lambda token: token.replace("_", "-"), "show_default": True}
+)
+@click.argument("files", nargs=-1, type=SOURCE)
 @click.option("--task", type=click.Choice(list(ANSWERS)), help="[default: stress; with --queue, spans]")
 @click.option("--model", required=True, help="A language model's folder, or its name on the hub or endpoint.")
 @click.option("--prompts", default="en", metavar="en|sw|FILE", help="The language of the prompt.")

@@ -12,14 +12,14 @@ import click
 from streams.errors import InputError
 from streams.sources import ReadOptions, Record, open_source
 from stresswatch.commands.options import settings_options
-from stresswatch.commands.reading import reading_options
+from stresswatch.commands.reading import SOURCE, reading_options
 from stresswatch.settings import Settings
 
 _SAVE_EVERY = 5.0  # Seconds.
 
 
 @click.command()
-@click.argument("locations", metavar="SOURCES...", nargs=-1, required=True)
+@click.argument("locations", metavar="SOURCES...", nargs=-1, required=True, type=SOURCE)
 @click.option("--rate", type=click.FloatRange(0, min_open=True), help="The most posts to send a second.")
 @settings_options("kafka_brokers", "kafka_topic")
 @reading_options

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import click
-import msgspec
 import numpy as np
 
 from streams.errors import InputError
@@ -13,7 +12,7 @@ from stresswatch import study
 from stresswatch.commands.reading import reading_options
 from stresswatch.commands.topic_options import Finding, finding_options
 from stresswatch.extras import needing
-from stresswatch.printing import echo_table
+from stresswatch.printing import echo_lines, echo_table
 from trainer.questionnaire import erisk, estimation, metrics, simulation
 from trainer.questionnaire.form import Answers, Form
 
@@ -97,7 +96,7 @@ def estimate(
             }
             for row, (person, texts) in enumerate(new.items())
         ]
-        click.echo(msgspec.json.Encoder().encode_lines(lines), nl=False)
+        echo_lines(lines)
     else:
         click.echo(erisk.answer_lines(list(new), estimates), nl=False)
     click.echo(f"Classifier: {classifier}, on {len(topics.words)} topics. {_CAUTION}", err=True)
@@ -184,7 +183,7 @@ def _echo_errors(form: Form, true: Answers, runs: Mapping[str, Answers], as_json
     errors = {name: metrics.errors(form, true, estimates) for name, estimates in runs.items()}
     if as_json:
         lines = [{"run": name} | found for name, found in errors.items()]
-        click.echo(msgspec.json.Encoder().encode_lines(lines), nl=False)
+        echo_lines(lines)
     else:
         rows = ([name, *(f"{value:.3f}" for value in found.values())] for name, found in errors.items())
         echo_table(["run", *errors["estimates"]], rows)

@@ -8,6 +8,9 @@ import click
 
 from streams.sources import ReadOptions
 
+SOURCE = click.Path(readable=False)
+"""For the shell to complete. Nothing is checked here, as it may be a feed's address or a pattern."""
+
 
 def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
     if not all("=" in value for value in values):

@@ -29,7 +29,6 @@ def command(out: Path | None, settings: Settings, **chosen: str | datetime | Non
     """Write one HTML file that sums up a period. It holds no post, and loads nothing when it is opened."""
     from pydantic import ValidationError
 
-    from dashboards.errors import DashboardError
     from dashboards.report import write_report
     from dashboards.selection import Filters
 
@@ -41,8 +40,6 @@ def command(out: Path | None, settings: Settings, **chosen: str | datetime | Non
     except ValidationError as error:
         fault = error.errors()[0]
         raise click.BadParameter(fault["msg"], param_hint=f"--{fault['loc'][0]}") from error
-    except DashboardError as error:
-        raise click.ClickException(str(error)) from error
     if out:
         out.write_bytes(report)
         click.echo(f"Wrote {out}.", err=True)

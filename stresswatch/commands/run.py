@@ -4,13 +4,13 @@ import click
 
 from streams.sources import ReadOptions
 from stresswatch.commands.options import settings_options
-from stresswatch.commands.reading import reading_options
+from stresswatch.commands.reading import SOURCE, reading_options
 from stresswatch.printing import echo_alerts
 from stresswatch.settings import Settings
 
 
 @click.command()
-@click.argument("sources", nargs=-1, required=True)
+@click.argument("sources", nargs=-1, required=True, type=SOURCE)
 @settings_options(
     "model",
     "language_models",
@@ -34,4 +34,4 @@ def command(sources: tuple[str, ...], settings: Settings, read_options: ReadOpti
     from stresswatch.watching import watch_sources
 
     with settings.open_store() as store:
-        echo_alerts(watch_sources(store, settings, sources, read_options))
+        echo_alerts(watch_sources(store, settings, sources, read_options), "No new alerts.")

@@ -21,8 +21,7 @@ from stresswatch.settings import Settings
 def command(query: str, output_format: str | None, settings: Settings) -> None:
     """Run a read-only query on the store.
 
-    The views are posts, mentions, stressors_daily, categories_daily, communities_daily, clinical_weekly,
-    alerts, catalogue and rejects.
+    The main views are posts, mentions, stressors_daily and alerts. docs/analysts.md describes them all.
     """
     query = query.rstrip("; \t\r\n")
     if output_format and not output_format.replace("_", "").isalnum():

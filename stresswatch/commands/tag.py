@@ -7,13 +7,13 @@ import msgspec
 
 from streams.sources import ReadOptions
 from stresswatch.commands.options import settings_options
-from stresswatch.commands.reading import reading_options
+from stresswatch.commands.reading import SOURCE, reading_options
 from stresswatch.post_files import PostFiles
 from stresswatch.settings import Settings
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True)
+@click.argument("files", nargs=-1, required=True, type=SOURCE)
 @settings_options("model", "language_models", "media_model", "images", "threads", "device")
 @reading_options
 def command(files: tuple[str, ...], settings: Settings, read_options: ReadOptions) -> None:

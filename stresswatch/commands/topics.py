@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-import msgspec
 
 from dashboards.selection import STEPS
 from modelserver.bundle import require_free
@@ -13,18 +12,17 @@ from streams.errors import InputError
 from streams.sources import ReadOptions
 from stresswatch import topics
 from stresswatch.commands.options import settings_options
-from stresswatch.commands.reading import reading_options
+from stresswatch.commands.reading import SOURCE, reading_options
 from stresswatch.commands.topic_options import Finding, finding_options
 from stresswatch.extras import needing
 from stresswatch.post_files import INSPECT
-from stresswatch.printing import echo_table
+from stresswatch.printing import echo_lines, echo_table
 from stresswatch.settings import Settings
 from trainer.topics import model as saved
 from trainer.topics.encoder import Encoder
 from trainer.topics.fitting import distinct
 from trainer.topics.opening import open_encoder
-from warehouse import themes
-from warehouse.alerts import list_alerts
+from warehouse import alerts, themes
 from warehouse.catalogue import Catalogue
 from warehouse.themes import Interval, Themes, Written
 
@@ -35,7 +33,7 @@ _MOST_BARS = 30
 
 
 @click.command()
-@click.argument("files", nargs=-1)
+@click.argument("files", nargs=-1, type=SOURCE)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON line for each topic.")
 @click.option("--stressor", metavar="NAME", help="Of the store's posts, those that name this stressor.")
 @click.option("--alert", metavar="ID", help="Of the store's posts, those behind this alert.")
@@ -96,9 +94,9 @@ def command(
     found = topics.summarise(model, ids, posts, documents, interval, 0 if files else settings.floor)
     if each_post:
         assigned = (None if topic == saved.NO_TOPIC else topic for topic in ids.tolist())
-        _echo_lines([{"id": post.id, "topic": topic} for post, topic in zip(read, assigned, strict=True)])
+        echo_lines([{"id": post.id, "topic": topic} for post, topic in zip(read, assigned, strict=True)])
     elif as_json:
-        _echo_lines(found.themes)
+        echo_lines(found.themes)
     else:
         _echo_themes(found)
     left = 1 - sum(theme.posts for theme in found.themes) / len(posts)
@@ -134,10 +132,8 @@ def _stored(settings: Settings, stressor: str | None, alert: str | None) -> list
             sample = themes.stressor_posts(store, Catalogue(store).find(stressor).id)
         elif alert is None:
             sample = themes.all_posts(store)
-        elif found := next((one for one in list_alerts(store) if one.id == alert), None):
-            sample = themes.alert_posts(store, found)
         else:
-            raise InputError(f"No alert has the id {alert!r}. `stresswatch alerts` lists them.")
+            sample = themes.alert_posts(store, alerts.find(store, alert))
     if not sample.posts:
         raise InputError(themes.NO_POSTS)
     if sample.total > len(sample.posts):
@@ -154,10 +150,6 @@ def _adapted(finding: Finding, texts: list[str], out: Path, epochs: int, threads
     before, after = adapt(finding.encoder, texts, vectors, out, epochs, finding.recipe.seed)
     click.echo(f"Wrote {out}. Held-out masked-token loss: {before:.2f} before, {after:.2f} after.", err=True)
     return finding._replace(encoder=str(out))
-
-
-def _echo_lines(lines: Sequence[object]) -> None:
-    click.echo(msgspec.json.Encoder().encode_lines(lines), nl=False)
 
 
 def _echo_themes(found: Themes) -> None:

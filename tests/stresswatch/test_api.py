@@ -51,7 +51,8 @@ def test_a_file_and_dictionaries_fill_one_store_that_queries_cannot_change(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("words", "expected"), [("tra", {"train", "trainer", "transfer"}), ("tag --mod", {"--model"})]
+    ("words", "expected"),
+    [("tra", {"train", "trainer", "transfer"}), ("tag --mod", {"--model"}), ("run po", {"file,po"})],
 )
 def test_the_shell_completes_commands_and_flags(words, expected):
     asking = {"COMP_WORDS": f"stresswatch {words}", "COMP_CWORD": str(len(words.split()))}

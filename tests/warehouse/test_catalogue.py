@@ -25,7 +25,7 @@ def test_history_follows_a_rename_a_merge_and_its_undoing(store):
     feed(store, complaints("the zorblat", [0], 3) + complaints("the quenfy", [1], 4), TAGGER)
     catalogue = Catalogue(store)
     zorblat = catalogue.find("zorblat")
-    catalogue.rename(zorblat, "The <Z> thing")
+    catalogue.rename(zorblat, "The <Z> thing ")
     catalogue.merge(catalogue.find("quenfy"), catalogue.find(str(zorblat.id)))
     feed(store, complaints("the quenfy", [2], 1), TAGGER)
     assert authors(store) == {"The <Z> thing": 8}

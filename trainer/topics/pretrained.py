@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 
 import torch
 from transformers.utils import logging
@@ -10,6 +9,7 @@ from transformers.utils import logging
 from modelserver.bundle import Bundle, Card
 from modelserver.errors import ModelError
 from trainer import export
+from trainer.loop.synthetic import ordinary_posts
 from trainer.network import Network
 
 _JOINED = 8  # Short posts that make one long enough to fill a window.
@@ -37,7 +37,7 @@ def quantised(name: str) -> Bundle:
     with loading(name), torch.random.fork_rng():
         torch.manual_seed(0)  # The unused heads count towards the bundle's id.
         network = Network.from_pretrained(name)
-    posts = (files("trainer.loop") / "ordinary_posts.txt").read_text("utf-8").splitlines()
+    posts = [post.text for post in ordinary_posts()]
     posts += [" ".join(posts[at : at + _JOINED]) for at in range(0, len(posts), _JOINED // 2)]
     card = Card(
         name="topic encoder", parent=name, known_failures=("Its heads are untrained: it tags nothing.",)
