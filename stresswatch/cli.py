@@ -1,5 +1,7 @@
 """The `stresswatch` command. Subcommands are imported when called, so that `--help` answers at once."""
 
+import atexit
+import gc
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -73,6 +75,9 @@ class _Commands(click.Group):
         return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
+        # The libraries' many objects live to the end, and searching them for garbage takes half a second.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
