@@ -80,3 +80,8 @@ def test_phrases_are_found_and_spelt_in_other_scripts(text, cause):
     end = start + len(cause) + (cause == "เช่า")
     assert phrase_id(cause) in read_phrases(text, [(start, end)]).cued
     assert list(spellings(text, phrase_id(cause))) == [cause]
+
+
+@given(st.text(st.characters(codec="ascii", exclude_characters="@/.")))
+def test_plain_text_has_the_phrases_that_it_would_have_beside_an_emoji(text):
+    assert read_phrases(text, []).all == read_phrases(text + " 😭", []).all
