@@ -70,7 +70,7 @@ class Saved(NamedTuple):
     stored: int
     unchanged: int
     forgotten: int
-    replaced: int = 0
+    replaced: int
 
 
 class Queued(NamedTuple):

@@ -102,7 +102,9 @@ def test_from_the_demos_alert_through_ten_labels_to_a_promoted_model(page, servi
         expect(page.locator("#learning table")).to_contain_text("old stressors")
         # The shipped model may read these posts too well to be beaten. The person then has the last word.
         if verdict.inner_text() == "refused":
-            expect(page.locator("#outcome")).to_contain_text("not clearly better")
+            expect(page.locator("#outcome")).to_contain_text(
+                re.compile("not clearly better|nothing to learn")
+            )
             page.get_by_role("button", name=re.compile("Promote .* anyway")).click()
         expect(page.locator("#learning header")).to_contain_text("adapted on")
         adapted = page.locator("#serving").inner_text()

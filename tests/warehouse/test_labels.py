@@ -51,10 +51,10 @@ def test_a_bare_text_finds_its_post_and_alert(store, queued):
 
 
 def test_saving_again_changes_nothing_and_a_correction_stays_on_its_side_of_the_split(store, queued):
-    assert labels.save(store, queued[:6], "import", NOW) == (6, 0, 0)
+    assert labels.save(store, queued[:6], "import", NOW) == (6, 0, 0, 0)
     first = labels.list_labels(store)
     assert [label.held_out for label in first] == [False, False, True] * 2
-    assert labels.save(store, queued[:6], "import", NOW) == (0, 6, 0)
+    assert labels.save(store, queued[:6], "import", NOW) == (0, 6, 0, 0)
     assert labels.list_labels(store) == first
     labels.save(store, [Label(queued[2].text, ())], "console", NOW)
     corrected = labels.list_labels(store)[-1]
@@ -93,7 +93,7 @@ def test_a_forgotten_post_leaves_the_queue_and_cannot_be_labelled(store, queued)
     assert labels.waiting(store) == queued[1:]
     labels.purge(store)
     assert "19" not in store.column("SELECT post FROM queued_posts")
-    assert labels.save(store, [queued[0], Label("More", (), author="user19")], "import", NOW) == (0, 0, 2)
+    assert labels.save(store, [queued[0], Label("More", (), author="user19")], "import", NOW) == (0, 0, 2, 0)
 
 
 def test_removing_labels(store, queued):
