@@ -40,10 +40,11 @@ def write_history(store: Store, posts_a_day: int) -> None:
     where = f"86400, {first} + intDiv(cell.number, {COMMUNITIES}), toString(cell.number % {COMMUNITIES})"
     store.execute(f"INSERT INTO total_counts SELECT {where}, 'model', 0, {each} {cells}")
     share = f"1 - exp(-{DRAWS} * log(1 + 1 / rank) / log({PHRASES + 1}))"
-    noise = "cityHash64(cell.number, rank) / 18446744073709551615"
+    noise, other = (f"cityHash64(cell.number, rank, {seed}) / 18446744073709551615" for seed in (0, 1))
+    cued = f"toUInt32(n * {CUED / DRAWS} + {other})"  # A rare phrase is cued now and then, as in the posts.
     store.execute(
         f"INSERT INTO phrase_counts SELECT {where}, arrayJoin(range(1, {PHRASES + 1})) AS rank, 0,"
-        f" toUInt32({each} * ({share}) + {noise}) AS n, n, n, intDiv(n * {CUED}, {DRAWS}) {cells} WHERE n > 0"
+        f" toUInt32({each} * ({share}) + {noise}) AS n, n, n, {cued} {cells} WHERE n > 0"
     )
     store.execute(
         f"INSERT INTO stressor_counts SELECT {where},"
