@@ -19,8 +19,9 @@ _READER = (
     f"toInt64(bitOr(bitAnd(xxh3(model), bitNot(toUInt64({LANGUAGES}))),"
     f" bitAnd(xxh3(extract(model, '[+][^#]*')), {LANGUAGES})))"
 )
+# CAST drops LowCardinality, which the client would unpack one value at a time.
 _COUNTS = (
-    "SELECT toInt64(term), toInt64(xxh3(community)), toInt64(bucket), toInt64(short), toInt64(mid),"
+    "SELECT toInt64(term), CAST(xxh3(community) AS Int64), toInt64(bucket), toInt64(short), toInt64(mid),"
     " toInt64(long), toInt64(cued) FROM {} WHERE "
 )
 

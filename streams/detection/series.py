@@ -55,7 +55,9 @@ class Series:
         order = np.argsort(keys, kind="stable")
         self._keys = keys[order]
         self._counts = counts[:, SHORT:].astype(np.int32)[order % max(len(counts), 1)]
-        self._running = np.pad(self._counts.cumsum(axis=0, dtype=np.int64), ((1, 0), (0, 0)))
+        self._running = np.zeros((len(keys) + 1, self._counts.shape[1]), np.int64, order="F")
+        self._running[1:] = self._counts
+        self._running.cumsum(axis=0, out=self._running)
 
     def points(self, start: int, end: int) -> Ints:
         """The key just past each bucket, from `start` to `end`, in which a series has an author."""
