@@ -50,10 +50,13 @@ def withdraw_after(store: Store, time: datetime) -> None:
         store.delete(table, where, time=time, kept=kept)
 
 
+def get(store: Store, alert_id: str) -> Alert | None:
+    return next((alert for alert in list_alerts(store) if alert.id == alert_id), None)
+
+
 def find(store: Store, alert_id: str) -> Alert:
-    for alert in list_alerts(store):
-        if alert.id == alert_id:
-            return alert
+    if alert := get(store, alert_id):
+        return alert
     raise StoreError(f"No alert has the id {alert_id!r}. `stresswatch alerts` lists them.")
 
 

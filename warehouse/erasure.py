@@ -20,8 +20,7 @@ def forget_posts(store: Store, keys: Collection[Key], today: date) -> int:
     if not keys:
         return 0
     with store.writing():
-        known = posts.held(store, keys)
-        stored = {key: known[key] for key in keys if key in known and not known[key].forgotten}
+        stored = posts.stored(store, keys)
         written = store.stamp()
         posts.cancel(store, stored, today, written)
         _remember(store, [post_id for post_id, _ in keys], is_author=False)

@@ -54,6 +54,11 @@ def held(store: Store, keys: Iterable[Key]) -> dict[Key, Held]:
     return {key: known for key in keys if (known := found.get(key) or found.get((key[0], ANY_PLATFORM)))}
 
 
+def stored(store: Store, keys: Iterable[Key]) -> dict[Key, Held]:
+    """Those that the store holds and has not forgotten."""
+    return {key: known for key, known in held(store, keys).items() if not known.forgotten}
+
+
 def write(
     store: Store, batch: Sequence[Tagged], reader: str, today: date, authors: Mapping[Key, int] | None = None
 ) -> int:

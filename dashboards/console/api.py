@@ -149,9 +149,8 @@ def revision(store: Store) -> str:
 
 
 def find_alert(store: Store, alert_id: str) -> Alert:
-    for alert in alerts.list_alerts(store):
-        if alert.id == alert_id:
-            return alert
+    if alert := alerts.get(store, alert_id):
+        return alert
     raise HTTPException(404, "No alert has this id.")
 
 

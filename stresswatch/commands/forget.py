@@ -26,7 +26,7 @@ def command(
     now = wall_clock()
     with settings.open_store(create=False) as store, store.writing():
         keys = [(post_id, erasure.platform_of(store, post_id, platform)) for post_id in post_ids]
-        stored = {key for key, held in posts.held(store, keys).items() if not held.forgotten}
+        stored = posts.stored(store, keys)
         unmatched = [f"the id {key[0]!r}" for key in keys if key not in stored]
         removed = erasure.forget_posts(store, keys, now.date())
         for author in authors:
