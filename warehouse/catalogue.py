@@ -39,7 +39,7 @@ class Catalogue:
         found = [
             entry
             for entry in self.entries.values()
-            if name.strip().casefold() in (entry.name.casefold(), str(entry.id))
+            if {name.casefold(), name.strip().casefold()} & {entry.name.casefold(), str(entry.id)}
         ]
         heads = {entry.id for entry in found if not entry.merged_into} or {
             entry.merged_into for entry in found

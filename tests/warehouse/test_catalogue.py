@@ -7,6 +7,7 @@ from streams.errors import InputError
 from tests.support import NOW, ListTagger, calm, complaints, feed, in_order, raised
 from warehouse.catalogue import Catalogue
 from warehouse.errors import StoreError
+from warehouse.records import Entry
 
 TAGGER = ListTagger("zorblat", "quenfy")
 LATER = NOW + timedelta(days=40)
@@ -76,3 +77,8 @@ def test_mistakes_are_named(store):
         catalogue.rename(catalogue.find("rent"), "Debt")
     with pytest.raises(InputError, match="No stored span is worded 'the moon'"):
         split_off(catalogue, ["the moon"], "moon")
+
+
+def test_a_name_that_was_stored_with_a_space_is_found_as_it_was_written(store):
+    Catalogue(store).add([entry := Entry(7, "zorblat ", "other")])
+    assert Catalogue(store).find("zorblat ") == entry
